@@ -1,73 +1,20 @@
 """Recent quotes by symbol and sequence number. One market serves every partition of an instance."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.entries import Noticed
 from stream_shield.engine.exact import FOREVER, SECOND
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.limits import BookLimits, Limits
+from stream_shield.engine.limits import Limits
 from stream_shield.engine.messages import Quote
-from stream_shield.engine.quotes import is_fresh, width
+from stream_shield.engine.tape import Sheet, Tape
 
 SHEET_QUOTES: Final = 10_000
 """A symbol keeps this many quotes at least, and twice as many at most, while they are fresh."""
 MARKET_QUOTES: Final = 100_000
 """With more than this in all, a symbol keeps only its even share."""
-
-
-class Sheet:
-    """Quotes that arrived together. A tape drops its oldest a whole sheet at a time, which costs nothing per quote."""
-
-    def __init__(self) -> None:
-        self.last: dict[int, Quote] = {}
-        self.earlier: dict[int, list[Quote]] = {}
-        self.count = 0
-        self.newest = -FOREVER
-
-    def repeat(self, before: Quote, quote: Quote) -> None:
-        """Keep those of this number that could still be the widest fresh one."""
-        rivals = self.earlier.setdefault(quote.seq, [])
-        rivals.append(before)
-        while rivals and _outlasts(quote, rivals[-1]):
-            rivals.pop()
-
-
-def _outlasts(quote: Quote, rival: Quote) -> bool:
-    return quote.sent_at >= rival.sent_at and all(width(quote, rule) >= width(rival, rule) for rule in (False, True))
-
-
-class Tape:
-    """One symbol's quotes."""
-
-    def __init__(self) -> None:
-        self.latest: Quote | None = None
-        self.young = Sheet()
-        self.old = Sheet()
-        self.turned_at = 0
-        self.reset_at = -(2**63)
-        self.in_future = False
-        self.kept_for = 0
-        self.future_allowed = FOREVER
-        self.cited_within = 0
-
-    def newest_first(self) -> Iterator[Quote]:
-        return chain(
-            [self.latest] if self.latest else [], reversed(self.young.last.values()), reversed(self.old.last.values())
-        )
-
-    def cited(self, seq: int, now: int, limits: BookLimits) -> Quote | None:
-        """The widest fresh quote with this number; failing that a stale one, or None."""
-        young, old = self.young.last.get(seq), self.old.last.get(seq)
-        only, sheet = (old, self.old) if young is None else (young, self.young)
-        if (young is None or old is None) and seq not in sheet.earlier:
-            return only
-        quotes = [quote for quote in (young, old) if quote is not None]
-        quotes += [*self.young.earlier.get(seq, ()), *self.old.earlier.get(seq, ())]
-        fresh = [quote for quote in quotes if is_fresh(quote, now, limits.max_quote_age)]
-        return max(fresh, key=lambda quote: width(quote, limits.allow_nonpositive_prices)) if fresh else quotes[0]
 
 
 class Market:
@@ -80,7 +27,7 @@ class Market:
         """Keep quotes for the symbols of these limits and of these ledgers' books, and for no others."""
         books = {pair for books in limits.books.values() for pair in books.items()} if limits else set()
         books |= {(b.symbol, b.limits) for ledger in ledgers for b in ledger.books() if b.limits.settings}
-        self.tapes = {symbol: self.tapes.get(symbol) or Tape() for symbol, _ in books}
+        self.tapes = {symbol: self.tapes.get(symbol) or Tape(symbol) for symbol, _ in books}
         self.count = sum(tape.young.count + tape.old.count for tape in self.tapes.values())
         for tape in self.tapes.values():
             tape.kept_for, tape.future_allowed, tape.cited_within = 0, FOREVER, 0
@@ -125,11 +72,7 @@ class Market:
             if is_latest:
                 tape.latest, tape.in_future, sheet.newest = quote, False, sent_at
                 news.append(quote)
-            before = sheet.last.get(quote.seq)
-            if before is not None:
-                sheet.repeat(before, quote)
-            sheet.last[quote.seq] = quote
-            sheet.count += 1
+            sheet.add(quote.seq, quote.bid, quote.ask, sent_at)
             self.count += 1
         return len(quotes), news
 
@@ -140,7 +83,7 @@ class Market:
 
     def _turn(self, tape: Tape, now: int) -> Sheet:
         self.count -= tape.old.count
-        tape.old, tape.young, tape.turned_at = tape.young, Sheet(), now
+        tape.old, tape.young, tape.turned_at = tape.young, Sheet(tape.young.symbol), now
         return tape.young
 
     def _from_the_future(self, tape: Tape, quote: Quote, now: int) -> None:
