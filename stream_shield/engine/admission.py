@@ -1,6 +1,6 @@
 """Admission: whether a proposal may be judged at all, and what it tells of its episode."""
 
-from math import isfinite
+from math import inf
 
 from stream_shield.engine.book import Book
 from stream_shield.engine.codes import Reason
@@ -67,8 +67,8 @@ def _is_usable(book: Book, quote: Quote) -> bool:
 def _is_sound(proposal: Proposal) -> bool:
     price, inventory = proposal.limit_price, proposal.current_inventory
     return (
-        isfinite(proposal.proposed_qty)
-        and isfinite(proposal.time_remaining_sec)
+        abs(proposal.proposed_qty) < inf
+        and abs(proposal.time_remaining_sec) < inf
         and (price is None or is_sane(price))
         and (inventory is None or is_sane(inventory))
     )

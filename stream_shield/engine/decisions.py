@@ -1,6 +1,6 @@
 """From a joined proposal to its one decision, and its order if it has one."""
 
-from math import isfinite
+from math import inf
 
 from stream_shield.engine.admission import admit, veto
 from stream_shield.engine.at_risk import held_back_by, warn
@@ -35,7 +35,7 @@ def decide(ledger: Ledger, joined: Joined) -> None:
             episode.arrival_mid = (ticket.bid + ticket.ask) // 2
         run_guards(ledger, ticket)
         penalty = book.limits.penalty_lambda if ticket.at_fault else 0.0
-        route(ledger, ticket, joined, penalty, isfinite(proposal.base_reward))
+        route(ledger, ticket, joined, penalty, abs(proposal.base_reward) < inf)
         if ticket.clearing:
             _watch_clearance(ledger, ticket)
 
@@ -83,8 +83,8 @@ def run_guards(ledger: Ledger, ticket: Ticket) -> None:
 
 
 def route(ledger: Ledger, ticket: Ticket, joined: Joined, penalty: float, trainable: bool) -> None:
-    book = ticket.book
-    decision = _decision(ledger, book, joined, double(ticket.side * ticket.size), ticket.checks, penalty, trainable)
+    book, safe_qty = ticket.book, double(ticket.size if ticket.side > 0 else -ticket.size)
+    decision = _decision(ledger, book, joined, safe_qty, ticket.checks, penalty, trainable)
     if ticket.size:
         order = place(ledger, ticket, joined.proposal)
         decision.order_id = order.order_id
@@ -116,8 +116,25 @@ def _decision(
     trainable: bool,
 ) -> Decision:
     """Send the decision, with the book as it stood before any order."""
-    proposal, cited, latest = joined.proposal, joined.cited, joined.latest
+    proposal, cited, latest, now = joined.proposal, joined.cited, joined.latest, joined.at
+    position: float | None = None
+    buying: float | None = None
+    selling: float | None = None
+    episode_budget: float | None = None
+    daily_budget: float | None = None
+    time_left: float | None = None
+    if book is not None:
+        limits, episode = book.limits, book.episode
+        position = double(book.position) if book.known else None
+        buying, selling = double(book.buying), double(book.selling)
+        if limits.max_daily_qty is not None:
+            daily_budget = _left(limits.max_daily_qty, book.spent_today)
+        if episode is not None:
+            time_left = seconds(book.time_left(now))
+            if limits.max_cumulative_qty is not None:
+                episode_budget = _left(limits.max_cumulative_qty, episode.spent)
     ledger.decision_no += 1
+    reward = proposal.base_reward
     decision = Decision(
         proposal.account,
         proposal.symbol,
@@ -132,29 +149,29 @@ def _decision(
         checks,
         False,
         trainable,
-        proposal.base_reward,
+        reward,
         penalty,
-        proposal.base_reward - penalty,
+        reward - penalty,
         ledger.limits_version,
         ledger.partition,
         ledger.decision_no,
-        joined.at,
+        now,
+        None,
+        None if cited is None else cited.bid,
+        None if cited is None else cited.ask,
+        None if latest is None else latest.bid,
+        None if latest is None else latest.ask,
+        position,
+        buying,
+        selling,
+        episode_budget,
+        daily_budget,
+        time_left,
+        proposal.trace,
     )
-    decision.trace = proposal.trace
-    if cited is not None:
-        decision.bid, decision.ask = cited.bid, cited.ask
-    if latest is not None:
-        decision.latest_bid, decision.latest_ask = latest.bid, latest.ask
-    if book is not None:
-        limits, episode = book.limits, book.episode
-        if book.known:
-            decision.position = double(book.position)
-        decision.working_buy_qty, decision.working_sell_qty = double(book.buying), double(book.selling)
-        if limits.max_daily_qty is not None:
-            decision.daily_budget_left = double(max(0, limits.max_daily_qty - book.spent_today))
-        if episode is not None:
-            decision.time_remaining_sec = seconds(book.time_left(joined.at))
-            if limits.max_cumulative_qty is not None:
-                decision.episode_budget_left = double(max(0, limits.max_cumulative_qty - episode.spent))
     ledger.out.append(decision)
     return decision
+
+
+def _left(budget: int, spent: int) -> float:
+    return double(budget - spent) if spent < budget else 0.0

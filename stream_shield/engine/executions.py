@@ -91,7 +91,7 @@ def _forget_unfinished(ledger: Ledger, account: Account, now: int) -> None:
 
 def _update(ledger: Ledger, book: Book, tracked: Tracked, report: Execution, now: int) -> None:
     account = book.account
-    ledger.changes.orders[id(tracked)] = tracked
+    ledger.changes.orders.add(tracked)
     tracked.reported_at = max(tracked.reported_at, min(now + MAX_SKEW, report.sent_at))
     if not tracked.acked:
         acknowledge(account, tracked)

@@ -27,7 +27,7 @@ class Changes:
         self.limits = False
         self.accounts: set[Account] = set()
         self.books: set[Book] = set()
-        self.orders: dict[int, Tracked] = {}
+        self.orders: set[Tracked] = set()
         self.forgotten: list[Tracked] = []
         self.stops: set[Scope] = set()
         self.standing: set[Condition] = set()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
+from fractions import Fraction
 from math import inf
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -16,6 +17,22 @@ def _step(value: float) -> int:
 
 def _optional(value: float) -> int | None:
     return None if (limit := exact_limit(value)) == OFF else limit
+
+
+class Share:
+    """Basis points as a fraction in lowest terms, which keeps the integers short."""
+
+    def __init__(self, bps: int) -> None:
+        self._times, self._over = Fraction(bps, 10_000 * SCALE).as_integer_ratio()
+
+    def above(self, price: int) -> int:
+        """The price plus this share of its size, rounded down."""
+        size = abs(price)
+        return price + (size if self._times == 1 else size * self._times) // self._over
+
+
+def _share(bps: float) -> Share | None:
+    return None if (limit := _optional(bps)) is None else Share(limit)
 
 
 class BookLimits:
@@ -33,8 +50,8 @@ class BookLimits:
         self.lot_size: int = _step(get("lot_size", inf))
         self.multiplier: int = exact(get("multiplier", 1.0))
         self.allow_nonpositive_prices: bool = get("allow_nonpositive_prices", False)
-        self.price_collar_bps: int | None = _optional(get("price_collar_bps", inf))
-        self.price_band_bps: int | None = _optional(get("price_band_bps", inf))
+        self.price_collar: Share | None = _share(get("price_collar_bps", inf))
+        self.price_band: Share | None = _share(get("price_band_bps", inf))
         self.shortfall_long: int = exact(get("shortfall_long", 0.0))
         self.shortfall_short: int = exact(get("shortfall_short", 0.0))
         horizon: float = get("terminal_horizon_sec", inf)

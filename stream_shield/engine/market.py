@@ -51,7 +51,7 @@ class Market:
             tape = self.tapes.get(quote.symbol)
             if tape is None:
                 continue
-            sent_at, latest, sheet = quote.sent_at, tape.latest, tape.young
+            seq, sent_at, latest, sheet = quote.seq, quote.sent_at, tape.latest, tape.young
             if sent_at - now > tape.future_allowed:
                 self._from_the_future(tape, quote, now)
                 continue
@@ -59,8 +59,8 @@ class Market:
                 if lagging_at is not None and _still_needed(tape, lagging_at, now):
                     return taken, news
                 sheet = self._turn(tape, now)
-            if latest is None or sent_at > latest.sent_at or (sent_at == latest.sent_at and quote.seq >= latest.seq):
-                is_reset, is_latest = latest is not None and quote.seq < latest.seq, True
+            if latest is None or sent_at > latest.sent_at or (sent_at == latest.sent_at and seq >= latest.seq):
+                is_reset, is_latest = latest is not None and seq < latest.seq, True
             else:
                 # A latest quote from the future means that the clocks have stepped back.
                 is_reset = is_latest = latest.sent_at - now > tape.future_allowed
@@ -72,7 +72,7 @@ class Market:
             if is_latest:
                 tape.latest, tape.in_future, sheet.newest = quote, False, sent_at
                 news.append(quote)
-            sheet.add(quote.seq, quote.bid, quote.ask, sent_at)
+            sheet.add(seq, quote.bid, quote.ask, sent_at)
             self.count += 1
         return len(quotes), news
 

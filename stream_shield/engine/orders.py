@@ -47,7 +47,8 @@ def place(ledger: Ledger, ticket: Ticket, proposal: Proposal) -> Order:
     tracked = Tracked(
         account.name, book.symbol, order_id, side, size, order, episode.episode_no, book.day_ends_at, ticket.clearing
     )
-    account.orders[order_id] = book.working[order_id] = ledger.changes.orders[id(tracked)] = tracked
+    account.orders[order_id] = book.working[order_id] = tracked
+    ledger.changes.orders.add(tracked)
     if not account.limits.trusts_proposals:
         tracked.acked = False
         account.unacked[order_id] = now
@@ -84,7 +85,7 @@ def cancel(ledger: Ledger, book: Book, tracked: Tracked, now: int) -> None:
     assert tracked.order is not None
     tracked.cancelled = True
     book.cancelling += 1
-    ledger.changes.orders[id(tracked)] = tracked
+    ledger.changes.orders.add(tracked)
     ledger.touched.add(book)
     if unfilled(tracked):
         ledger.out.append(replace(tracked.order, action="CANCEL", send_by=NEVER, sent_at=now))
@@ -125,19 +126,23 @@ def forget(ledger: Ledger, account: Account, tracked: Tracked) -> None:
     else:
         del account.external[tracked.order_id]
         account.external_forgotten_until = max(account.external_forgotten_until, tracked.reported_at)
-    ledger.changes.orders.pop(id(tracked), None)
+    ledger.changes.orders.discard(tracked)
     if tracked.saved:
         ledger.changes.forgotten.append(tracked)
 
 
 def settle_through(ledger: Ledger, book: Book, order_no: int) -> None:
     """The proposal's inventory includes these orders. It does not say how much filled, so no budget comes back."""
-    while book.working:
-        tracked = next(iter(book.working.values()))
+    settled = []
+    for tracked in book.working.values():
         order = tracked.order
         assert order is not None
-        if order.order_no > order_no:
-            return
-        book.settled_order_no = max(book.settled_order_no, order.order_no)
+        number = order.order_no
+        if number > order_no:
+            break
+        if number > book.settled_order_no:
+            book.settled_order_no = number
+        settled.append(tracked)
+    for tracked in settled:
         release(book, tracked)
         forget(ledger, book.account, tracked)

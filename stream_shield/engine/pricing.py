@@ -1,12 +1,8 @@
 """The guards that price an order and cap its value."""
 
-from typing import Final
-
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.exact import MONEY, SCALE, double
+from stream_shield.engine.exact import MONEY, double
 from stream_shield.engine.ticket import Ticket
-
-WHOLE_IN_BPS: Final = 10_000 * SCALE
 
 
 def price(t: Ticket) -> None:
@@ -14,15 +10,15 @@ def price(t: Ticket) -> None:
     limits, side, episode = t.book.limits, t.side, t.book.episode
     touch = t.ask if side > 0 else -t.bid
     bound: int | None = None
-    if limits.price_band_bps is not None:
+    if limits.price_band is not None:
         arrival = None if episode is None else episode.arrival_mid
-        mid = side * ((t.bid + t.ask) // 2 if arrival is None else arrival)
-        bound = mid + abs(mid) * limits.price_band_bps // WHOLE_IN_BPS
+        mid = (t.bid + t.ask) // 2 if arrival is None else arrival
+        bound = limits.price_band.above(mid if side > 0 else -mid)
         if touch > bound:
             t.clip(Reason.PRICE_BAND, 0, double(side * bound), double(side * touch))
             return
-    if limits.price_collar_bps is not None:
-        collar = touch + abs(touch) * limits.price_collar_bps // WHOLE_IN_BPS
+    if limits.price_collar is not None:
+        collar = limits.price_collar.above(touch)
         if bound is None or collar < bound:
             bound = collar
     tick, asked = limits.tick_size, t.limit_price
@@ -31,7 +27,7 @@ def price(t: Ticket) -> None:
     if side < 0 and bound > -tick and not limits.allow_nonpositive_prices:
         bound = -tick
     worst = bound if asked is None else min(bound, side * asked)
-    t.price = side * (worst - worst % tick)
+    t.price = worst - worst % tick if side > 0 else worst % tick - worst
     if t.price <= 0 and not limits.allow_nonpositive_prices:
         # Many venues read a price of zero as a market order.
         t.clip(Reason.PRICE_COLLAR, 0, double(tick), double(side * worst))

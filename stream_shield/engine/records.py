@@ -29,7 +29,7 @@ class Episode(Record):
     abandoned: bool = False
 
 
-class Tracked(Record):
+class Tracked(Record, eq=False):
     """An order that reports may name. One that is not the shield's has no `qty`; `order` is kept while it works."""
 
     account: str

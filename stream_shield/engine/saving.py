@@ -43,7 +43,7 @@ def take_changes(ledger: Ledger, join: Join) -> Iterator[Keyed]:
         yield from _changed_pages(account, 1, account.fills)
     yield from map(_book, books)
     yield from ((_order_key(tracked), None) for tracked in changes.forgotten)
-    for tracked in changes.orders.values():
+    for tracked in changes.orders:
         tracked.saved = True
         yield _order_key(tracked), tracked
     yield from ((("stop", *scope), ledger.stops.get(scope)) for scope in changes.stops)

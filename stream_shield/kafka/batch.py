@@ -1,13 +1,16 @@
 """The contents of one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from stream_shield.engine.entries import Entry
 from stream_shield.engine.messages import Alert, Decision
 from stream_shield.kafka.settings import Topic
 from stream_shield.telemetry.headers import Headers
+
+Report: TypeAlias = Callable[[], None]
+"""Called on the loop's thread once its batch has committed."""
 
 
 @dataclass(slots=True)
@@ -31,12 +34,18 @@ class Batch:
     proposals_offset: int
     executions_offset: int | None
     control_offset: int
-    # What telemetry reports once the batch has committed.
+    reports: list[Report]
+
+
+class Sealed(NamedTuple):
+    """What a batch is made of."""
+
+    partition: int
+    accounts: Container[str]
     entries: list[Entry]
     decisions: list[Decision]
     alerts: list[Alert]
-    spans: list[Any]
 
 
-OnCommit: TypeAlias = Callable[[int, Batch], None]
-"""Called on the loop's thread with a partition's number, once its batch has committed."""
+Witness: TypeAlias = Callable[[Sealed], Report]
+"""Takes what it needs when a batch is sealed, so that the messages can be freed while they are still in the cache."""

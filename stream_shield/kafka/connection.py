@@ -86,10 +86,10 @@ class Connection:
         producer: Producer = self._client(Producer, PRODUCER | (properties or {}), fixed)
         return producer
 
-    def consumer(self, properties: dict[str, Any] | None = None) -> Consumer:
-        """A consumer of committed records that commits nothing by itself and never skips to another offset."""
+    def consumer(self, properties: dict[str, Any] | None = None, isolation: str = "read_committed") -> Consumer:
+        """A consumer that commits nothing by itself and never skips to another offset."""
         defaults = {"group.id": f"{self.settings.group_id}.reader", "auto.offset.reset": "error"}
-        fixed = {"isolation.level": "read_committed", "enable.auto.commit": False}
+        fixed = {"isolation.level": isolation, "enable.auto.commit": False}
         consumer: Consumer = self._client(Consumer, CONSUMER | defaults | (properties or {}), fixed)
         return consumer
 

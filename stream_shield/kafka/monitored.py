@@ -8,12 +8,12 @@ from weakref import WeakSet
 from confluent_kafka import KafkaException
 
 from stream_shield.engine.ledger import Ledger
-from stream_shield.kafka.batch import Batch, OnCommit
+from stream_shield.kafka.batch import Report, Sealed, Witness
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.owner import Owner
 from stream_shield.kafka.shield import Shield
 from stream_shield.telemetry import gauges
-from stream_shield.telemetry.counts import Counts
+from stream_shield.telemetry.counts import Counts, Tally
 from stream_shield.telemetry.metrics import Instrument, Metrics
 from stream_shield.telemetry.tracing import Tracing
 
@@ -34,7 +34,7 @@ class Monitor:
         self._counts = Counts()
         self.metrics = Metrics(self._instruments(), [self._counts.latency, self._counts.join_wait])
 
-    def shield(self, connection: Connection, tracing: Tracing, skip_lost: bool, on_commit: OnCommit | None) -> Shield:
+    def shield(self, connection: Connection, tracing: Tracing, skip_lost: bool, witnesses: list[Witness]) -> Shield:
         sample = self._sample
 
         class Sampled(Shield):
@@ -50,16 +50,13 @@ class Monitor:
                         sample(self)
                 return busy
 
-        def committed(partition: int, batch: Batch) -> None:
-            owner = self._shield.owners.get(partition) if self._shield else None
-            accounts = owner.partition.engine.ledger.accounts if owner and owner.partition else ()
-            self._counts.add(accounts, batch.entries, batch.decisions, batch.alerts, now())
-            if on_commit is not None:
-                on_commit(partition, batch)
-
         self._partitions = connection.require("proposals")
-        self._shield = Sampled(connection, tracing, skip_lost, on_commit=committed)
+        self._shield = Sampled(connection, tracing, skip_lost, witnesses=[self._count, *witnesses])
         return self._shield
+
+    def _count(self, sealed: Sealed) -> Report:
+        tally = Tally.of(sealed.accounts, sealed.entries, sealed.decisions, sealed.alerts)
+        return lambda: self._counts.add(tally, now())
 
     def is_live(self) -> bool:
         """The loop turns while Kafka is down, so an outage restarts nothing."""

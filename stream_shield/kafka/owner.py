@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from stream_shield.engine.entries import Source
 from stream_shield.engine.exact import SECOND
 from stream_shield.engine.messages import Quote
-from stream_shield.kafka.batch import Batch, OnCommit
+from stream_shield.kafka.batch import Report, Witness
 from stream_shield.kafka.committer import Committer
 from stream_shield.kafka.connection import Connection, UnreachableError
 from stream_shield.kafka.control import Control
@@ -45,7 +45,7 @@ class Instance:
     tracing: Tracing
     membership: Callable[[], Any]
     on_done: Callable[[], None]
-    on_commit: OnCommit | None
+    witnesses: Sequence[Witness]
     skip_lost: bool
 
 
@@ -58,7 +58,7 @@ class Owner:
         self.partition: Partition | None = None
         self.is_ready = False
         self.restore_seconds = 0.0
-        self.in_flight: deque[tuple[Future[None], Batch]] = deque()
+        self.in_flight: deque[tuple[Future[None], list[Report]]] = deque()
         self.was_commanded = False
         self._is_closed = False
         self._proposals: Lane | None = None
@@ -149,19 +149,15 @@ class Owner:
         progress.executions = None if self._executions is None else self._executions.position()
         offsets = progress.proposals, progress.executions, progress.control
         if partition.engine.entries or offsets != self._saved_offsets:
-            self._saved_offsets, batch = offsets, partition.seal(now)
-            if self._instance.on_commit is None:
-                # Freed now, while they are still in the processor's cache, they make a backlog a third quicker.
-                batch.entries, batch.decisions = [], []
-            self.in_flight.append((self._committer.submit(lambda: transactor.commit(batch)), batch))
+            self._saved_offsets, batch = offsets, partition.seal(now, self._instance.witnesses)
+            self.in_flight.append((self._committer.submit(lambda: transactor.commit(batch)), batch.reports))
 
     def _reap(self) -> None:
         while self.in_flight and self.in_flight[0][0].done():
-            committed, batch = self.in_flight.popleft()
+            committed, reports = self.in_flight.popleft()
             committed.result()
-            self._instance.tracing.end(batch.spans)
-            if self._instance.on_commit is not None:
-                self._instance.on_commit(self.number, batch)
+            for report in reports:
+                report()
 
     def reached(self, now: int) -> int | None:
         """The date that the proposals have been read up to: `now` if there are no more, or None if none came lately."""

@@ -1,6 +1,8 @@
 """One partition's engine between records and transactions: records go in, and a sealed batch comes out."""
 
 from collections.abc import Sequence
+from functools import partial
+from operator import attrgetter
 
 from confluent_kafka import Message
 
@@ -10,7 +12,7 @@ from stream_shield.engine.exact import SECOND
 from stream_shield.engine.market import Market
 from stream_shield.engine.messages import Alert, Command, Decision, Order, Proposal, Trace
 from stream_shield.engine.saving import snapshot, take_changes
-from stream_shield.kafka.batch import Batch, Writes
+from stream_shield.kafka.batch import Batch, Report, Sealed, Witness, Writes
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import decode, split
 from stream_shield.kafka.restore import Restored
@@ -25,6 +27,8 @@ SNAPSHOT_ENTRIES = 50_000
 SNAPSHOT_ENTRIES_PER_RECORD = 10
 SNAPSHOT_INTERVAL = 3600 * SECOND
 """A snapshot follows enough entries to be a small part of the journal, or an hour in which there were any."""
+
+_trace_of = attrgetter("trace")
 
 
 class Partition:
@@ -85,22 +89,23 @@ class Partition:
             self.progress.quote_faults[fault.partition] = fault.offset + 1
         self.engine.apply(fault)
 
-    def seal(self, now: int) -> Batch:
+    def seal(self, now: int, witnesses: Sequence[Witness]) -> Batch:
         """All that has happened since the last batch: outputs, journal, state and offsets."""
         engine, progress, number = self.engine, self.progress, self.engine.ledger.partition
         out = engine.ledger.take_outputs()
-        decisions = [message for message in out if isinstance(message, Decision)]
-        orders = [message for message in out if isinstance(message, Order)]
+        decisions = [message for message in out if type(message) is Decision]
+        orders = [message for message in out if type(message) is Order]
         alerts = [m for m in out if isinstance(m, Alert)] if len(decisions) + len(orders) < len(out) else []
         # This gives each trace the shield's span, so it comes before anything that stores or sends one.
         spans = self._tracing.start(decisions, orders)
+        sealed = Sealed(number, engine.ledger.accounts, engine.entries, decisions, alerts)
+        reports: list[Report] = [partial(self._tracing.end, spans), *[witness(sealed) for witness in witnesses]]
         decided = self._writes("decisions", decisions)
         intercepted = [place for place, decision in enumerate(decisions) if decision.is_intercepted]
         if self._connection.codec("decisions").shares_framing(self._connection.codec("interceptions")):
             interceptions = decided.copy_to("interceptions", intercepted)
         else:
             interceptions = self._writes("interceptions", [decisions[place] for place in intercepted])
-        entries = engine.entries
         journal = self._journal(now)
         state = encode_state([*take_changes(engine.ledger, engine.join), (("progress",), progress)])
         writes = [
@@ -112,14 +117,13 @@ class Partition:
             Writes("journal", [key for key, _ in journal], [page for _, page in journal], partition=number),
         ]
         offsets = progress.proposals, progress.executions, progress.control
-        return Batch([each for each in writes if each.values], *offsets, entries, decisions, alerts, spans)
+        return Batch([each for each in writes if each.values], *offsets, reports)
 
     def _writes(self, topic: MessageTopic, messages: Sequence[Decision] | Sequence[Order] | Sequence[Alert]) -> Writes:
         values = self._connection.codec(topic).encode_all(messages) if messages else []
         writes = Writes(topic, [message.account for message in messages], values)
-        traces = [message.trace for message in messages if not isinstance(message, Alert)]
-        if any(traces):
-            writes.headers = [headers_of(trace) for trace in traces]
+        if topic != "alerts" and any(map(_trace_of, messages)):
+            writes.headers = list(map(headers_of, map(_trace_of, messages)))
         return writes
 
     def _journal(self, now: int) -> list[tuple[bytes, bytes]]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from stream_shield.kafka.batch import OnCommit
+from stream_shield.kafka.batch import Witness
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.settings import MessageTopic, Settings
 from stream_shield.kafka.shield import Shield
@@ -40,7 +40,7 @@ def serve(settings: Settings, skip_lost: bool = False) -> None:
         settings.traced_decisions_per_sec,
         settings.traced_interceptions_per_sec,
     )
-    connection, on_commit = Connection(settings), _event_log(settings)
+    connection, witnesses = Connection(settings), _event_log(settings)
     with ExitStack() as stack:
         monitor = _monitor(settings, stack)
 
@@ -49,8 +49,8 @@ def serve(settings: Settings, skip_lost: bool = False) -> None:
             for topic in OUTPUTS:
                 connection.codec(topic).prepare_to_write()
             if monitor is None:
-                return Shield(connection, tracing, skip_lost, on_commit=on_commit)
-            return monitor.shield(connection, tracing, skip_lost, on_commit)
+                return Shield(connection, tracing, skip_lost, witnesses=witnesses)
+            return monitor.shield(connection, tracing, skip_lost, witnesses)
 
         shield = _once_the_registry_answers(start)
         for number in ENDINGS:
@@ -73,11 +73,11 @@ def _once_the_registry_answers(start: Callable[[], Shield]) -> Shield:
             time.sleep(REGISTRY_RETRY)
 
 
-def _event_log(settings: Settings) -> OnCommit | None:
+def _event_log(settings: Settings) -> list[Witness]:
     if settings.log_format != "json":
-        return None
+        return []
     events = EventLog()
-    return lambda partition, batch: events.add(batch.decisions, batch.alerts)
+    return [lambda sealed: events.note(sealed.decisions, sealed.alerts)]
 
 
 def _monitor(settings: Settings, stack: ExitStack) -> "Monitor | None":

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from stream_shield.engine.codes import AlertKind
@@ -11,7 +11,7 @@ from stream_shield.engine.entries import Noticed
 from stream_shield.engine.market import Market
 from stream_shield.engine.messages import Command
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.batch import OnCommit
+from stream_shield.kafka.batch import Witness
 from stream_shield.kafka.connection import KINDS, Connection, UnreachableError, now
 from stream_shield.kafka.control import Control
 from stream_shield.kafka.lanes import BATCH, Reader
@@ -42,7 +42,7 @@ class Shield:
         tracing: Tracing,
         skip_lost: bool = False,
         clock: Callable[[], int] = now,
-        on_commit: OnCommit | None = None,
+        witnesses: Sequence[Witness] = (),
     ) -> None:
         self._clock = clock
         self._stopping = False
@@ -75,7 +75,7 @@ class Shield:
             tracing,
             self._membership.metadata,
             self._committed.set,
-            on_commit,
+            witnesses,
             skip_lost,
         )
 

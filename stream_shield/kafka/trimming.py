@@ -5,10 +5,9 @@ from typing import Any
 
 from confluent_kafka import Message
 
-from stream_shield.telemetry.headers import MAX_HEADER_BYTES
-
 SCHEMA_ID_HEADER = "__value_schema_id"
 KEPT_HEADERS = frozenset({"traceparent", "tracestate", SCHEMA_ID_HEADER})
+MAX_HEADER_BYTES = 512
 MAX_KEY_BYTES = 512
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
@@ -22,8 +22,7 @@ class Progress:
         self._source = source
         self._topic = connection.settings.topic("proposals" if source == "control" else source)
         # Only committed offsets are ever returned. `read_committed` would also wait for a gap between transactions.
-        own = {"group.id": connection.settings.group_id, "isolation.level": "read_uncommitted"}
-        self._consumer: Consumer = connection._client(Consumer, {}, own | {"enable.auto.commit": False})
+        self._consumer = connection.consumer({"group.id": connection.settings.group_id}, "read_uncommitted")
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Sequence
+from typing import NamedTuple, Self
 
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.entries import Entry, Joined
@@ -10,6 +11,28 @@ from stream_shield.telemetry.histogram import Durations
 
 OTHER = "(other)"
 """Stands for every account that the limits do not name."""
+
+
+class Tally(NamedTuple):
+    """What counts of one batch. Decisions are grouped by account, codes, and whether they have no order."""
+
+    decisions: list[tuple[tuple[str, tuple[str, ...], bool], int]]
+    alerts: list[str]
+    sent_at: list[int]
+    waits: list[int]
+
+    @classmethod
+    def of(
+        cls, accounts: Container[str], entries: Sequence[Entry], decisions: Sequence[Decision], alerts: Sequence[Alert]
+    ) -> Self:
+        alike = Counter([(each.account, each.reason_codes, each.order_id is None) for each in decisions])
+        joined = [entry for entry in entries if type(entry) is Joined]
+        return cls(
+            [((name if name in accounts else OTHER, codes, no), n) for (name, codes, no), n in alike.items()],
+            [alert.kind for alert in alerts],
+            [entry.proposal.sent_at for entry in joined],
+            [entry.waited for entry in joined],
+        )
 
 
 class Counts:
@@ -23,23 +46,13 @@ class Counts:
         self.latency = Durations("shield.decision.latency", "From a proposal's sent_at to the commit of its decision.")
         self.join_wait = Durations("shield.join.wait", "How long a proposal waited for its quote.")
 
-    def add(
-        self,
-        accounts: Container[str],
-        entries: Sequence[Entry],
-        decisions: Sequence[Decision],
-        alerts: Sequence[Alert],
-        committed_at: int,
-    ) -> None:
-        alike = Counter([(each.account, each.reason_codes, each.order_id is None) for each in decisions])
-        for (account, codes, is_unrouted), count in alike.items():
-            label = account if account in accounts else OTHER
+    def add(self, tally: Tally, committed_at: int) -> None:
+        for (account, codes, is_unrouted), count in tally.decisions:
             outcome = ("vetoed" if is_unrouted else "changed") if codes else "passed"
-            self.decisions[label, outcome] += count
+            self.decisions[account, outcome] += count
             for code in codes:
-                self.reasons[label, str(code)] += count
-        for alert in alerts:
-            self.alerts[alert.kind] += 1
-        if joined := [entry for entry in entries if type(entry) is Joined]:
-            self.latency.add([committed_at - entry.proposal.sent_at for entry in joined])
-            self.join_wait.add([entry.waited for entry in joined])
+                self.reasons[account, str(code)] += count
+        self.alerts.update(tally.alerts)
+        if tally.waits:
+            self.latency.add([committed_at - sent_at for sent_at in tally.sent_at])
+            self.join_wait.add(tally.waits)

@@ -9,7 +9,6 @@ from stream_shield.engine.messages import Trace
 
 Headers: TypeAlias = list[tuple[str, str | bytes | None]]
 
-MAX_HEADER_BYTES = 512
 SAMPLED = 1
 
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})(?:-|$)")
@@ -28,12 +27,8 @@ def ids_of(trace: Trace | None) -> Ids | None:
 
 
 def trace_from(headers: Iterable[Any], offset: int | None = None) -> Trace | None:
-    """Other headers are dropped, and so is one too long or not ASCII, as the W3C rules allow."""
-    found = {
-        name: value.decode()
-        for name, value in headers
-        if name in ("traceparent", "tracestate") and value and len(value) <= MAX_HEADER_BYTES and value.isascii()
-    }
+    """A header that is not ASCII is dropped, as the W3C rules allow."""
+    found = {name: value.decode() for name, value in headers if value.isascii()}
     return Trace(found["traceparent"], found.get("tracestate"), offset) if "traceparent" in found else None
 
 

@@ -6,8 +6,10 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from stream_shield.engine.messages import Alert, Decision
@@ -93,15 +95,20 @@ class EventLog:
     def __init__(self) -> None:
         self._alerts, self._interceptions = Allowance(LINES_PER_SEC), Allowance(LINES_PER_SEC)
 
-    def add(self, decisions: Sequence[Decision], alerts: Sequence[Alert]) -> None:
+    def note(self, decisions: Sequence[Decision], alerts: Sequence[Alert]) -> Callable[[], None]:
+        """Call the result once they have committed."""
+        intercepted = (decision for decision in decisions if decision.is_intercepted)
+        return partial(self._write, list(islice(intercepted, LINES_PER_SEC)), alerts[:LINES_PER_SEC])
+
+    def _write(self, interceptions: Sequence[Decision], alerts: Sequence[Alert]) -> None:
         self._alerts.renew_if_due()
         self._interceptions.renew_if_due()
         for alert in alerts[: self._alerts.left]:
             self._alerts.take()
             fields = {"shield.alert": alert.kind, "shield.account": alert.account, "shield.symbol": alert.symbol}
             log.warning("%s: %s", alert.kind, alert.message, extra={"fields": fields})
-        for decision in decisions if self._interceptions.left else ():
-            if decision.is_intercepted and self._interceptions.take():
+        for decision in interceptions:
+            if self._interceptions.take():
                 ids = ids_of(decision.trace)
                 trace = {} if ids is None else {"trace_id": ids.trace_id, "span_id": ids.span_id}
                 codes = ", ".join(decision.reason_codes)

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate
+from operator import iadd
 from typing import Any, Generic
 
 import pyarrow as pa
@@ -19,16 +21,18 @@ class Columns(Generic[M]):
         self._kind = kind
         self._avro = json.dumps(plain_schema(schema_text(kind)))
         self._arrow = pyruhvro.deserialize_array([], self._avro).schema
-        self._places = [kind.__struct_fields__.index(name) for name in self._arrow.names]
+        self._places = [(kind.__struct_fields__.index(field.name), field.type) for field in self._arrow]
         self._fields = [name for name in kind.__struct_fields__ if name in self._arrow.names]
 
     def warm_up(self) -> None:
         self._bodies(pa.record_batch([_array((), type_) for type_ in self._arrow.types], schema=self._arrow))
+        self.decode([])
 
     def table(self, messages: Sequence[M]) -> pa.RecordBatch:
         """At least one message, as a batch with the schema's columns."""
-        columns = list(zip(*map(astuple, messages), strict=True))
-        arrays = [_array(columns[place], type_) for place, type_ in zip(self._places, self._arrow.types, strict=True)]
+        values: list[Any] = reduce(iadd, map(astuple, messages), [])
+        width = len(self._kind.__struct_fields__)
+        arrays = [_array(values[place::width], type_) for place, type_ in self._places]
         return pa.RecordBatch.from_arrays(arrays, schema=self._arrow)
 
     def encode(self, messages: Sequence[M]) -> list[bytes]:
@@ -62,6 +66,10 @@ def _array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
 
 
 def _values(column: pa.Array) -> list[Any]:
+    if pa.types.is_string(column.type):
+        # A batch repeats a few names. One object for each saves more than finding them costs.
+        coded = column.dictionary_encode(null_encoding="encode")
+        return list(map(coded.dictionary.to_pylist().__getitem__, coded.indices.to_pylist()))
     values: list[Any] = column.to_pylist()
     if _holds_checks(column.type):
         return [tuple([Check(**check) for check in row]) if row else () for row in values]

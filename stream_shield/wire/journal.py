@@ -16,6 +16,8 @@ from stream_shield.wire.state import VERSION, payload
 ENTRIES_KEY: Final = b"entries"
 SNAPSHOT_KEY: Final = b"snapshot"
 PAGE_BYTES: Final = 500_000
+PAGE_ENTRIES: Final = 1500
+"""More would often pass `PAGE_BYTES`, and be encoded twice."""
 
 
 class Numbered(msgspec.Struct, array_like=True, gc=False):
@@ -57,9 +59,10 @@ def decode_page(value: bytes | None) -> Page:
 
 
 def entry_pages(entries: list[Entry], number: int, partitions: int, snapshot_at: int) -> list[bytes]:
-    value = encode_page(EntriesPage(number, partitions, snapshot_at, entries))
-    if len(value) <= PAGE_BYTES or len(entries) == 1:
-        return [value]
+    if len(entries) <= PAGE_ENTRIES:
+        value = encode_page(EntriesPage(number, partitions, snapshot_at, entries))
+        if len(value) <= PAGE_BYTES or len(entries) == 1:
+            return [value]
     half = len(entries) // 2
     first = entry_pages(entries[:half], number, partitions, snapshot_at)
     return first + entry_pages(entries[half:], number + len(first), partitions, snapshot_at)

@@ -61,16 +61,16 @@ def test_a_backlog_on_one_partition_does_not_stand_before_anothers_proposal(two_
     rig.publisher.send_all("proposals", [rig.proposal(0, FLOODING, current_inventory=0.0) for _ in range(100_000)])
     rig.publisher.flush()
 
-    def count(partition, batch):
-        decided[partition] += len(batch.decisions)
-        if partition == 1 and batch.decisions:
+    def count(partition, decisions):
+        decided[partition] += len(decisions)
+        if partition == 1 and decisions:
             overtaken.append(100_000 - decided[0])
         # Sent from the loop's own thread, so that the flood stands still meanwhile.
         if decided[0] and not sent and running.shield.is_ready:
             sent.append((100_000 - decided[0], rig.propose(1, account=QUIET, current_inventory=0.0)))
 
     sent = []
-    running = rig.start(on_commit=count)
+    running = rig.start(witnesses=[lambda sealed: lambda: count(sealed.partition, sealed.decisions)])
     eventually(lambda: overtaken)
     assert overtaken[0] > 0, f"{sent[0][0]} were queued, and all went first"
 
