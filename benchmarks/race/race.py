@@ -143,7 +143,7 @@ class Heat:
         return {"per_sec": round((last - first) / (end - start) * min(1, decided / last)), "checked": decided}
 
     def live(self):
-        producer, reader, due, seen = Producer(self.kafka | {"linger.ms": 0}), self.reader(), [], []
+        producer, reader, due, seen = Producer(self.kafka | {"linger.ms": self.args.linger}), self.reader(), [], []
         timed = self.args.rate * self.args.seconds
         warm_up = len(self.work.steps) - timed
 
@@ -151,7 +151,9 @@ class Heat:
             start = time.monotonic()
             for n, step in enumerate(steps):
                 due.append(start + n / rate)
-                time.sleep(max(0, due[-1] - time.monotonic()))
+                # Even a sleep of 0 takes over 50 µs, so a sender that batches sleeps only when it is early.
+                if (early := due[-1] - time.monotonic()) > 0 or not self.args.linger:
+                    time.sleep(max(0, early))
                 self.send(producer, step)
                 producer.poll(0)
 
@@ -186,6 +188,7 @@ def main():
     parser.add_argument("--broker", help="an address on loopback; by default one is started")
     parser.add_argument("--count", type=int, default=1_000_000, help="proposals in the backlog")
     parser.add_argument("--rate", type=int, default=1000, help="live proposals a second")
+    parser.add_argument("--linger", type=int, default=0, help="ms that the live sender may gather records for")
     parser.add_argument("--seconds", type=int, default=20, help="the longest that a contestant is timed")
     parser.add_argument("--quotes", help="a file of quotes, as `feed` reads; by default a random walk")
     parser.add_argument("--seed", type=int, default=1)

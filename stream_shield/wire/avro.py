@@ -25,7 +25,8 @@ Reader: TypeAlias = Callable[[bytes, int], M]
 
 MARKER = b"\xc3\x01"
 HEADER_BYTES = 10
-BATCH = 32
+WRITTEN_AT_ONCE = 32
+READ_AT_ONCE = 100
 """From this many records on, Arrow's fixed cost pays off."""
 
 
@@ -115,13 +116,13 @@ class AvroCodec(Codec[M]):
         return "it is not in Avro single-object framing"
 
     def encode_all(self, messages: Sequence[M]) -> list[bytes]:
-        if len(messages) < BATCH or not self._comes_in_batches:
+        if len(messages) < WRITTEN_AT_ONCE or not self._comes_in_batches:
             return super().encode_all(messages)
         header = self.header
         return [header + body for body in self._columns.encode(messages)]
 
     def decode_all(self, values: Sequence[bytes | None]) -> Sequence[M | UnreadableError]:
-        if len(values) >= BATCH and self._comes_in_batches and (header := self._header_if_own(values[0] or b"")):
+        if len(values) >= READ_AT_ONCE and self._comes_in_batches and (header := self._header_if_own(values[0] or b"")):
             start, most = len(header), self.max_bytes
             bodies = [value[start:] for value in values if value and value[:start] == header and len(value) <= most]
             if len(bodies) == len(values) and (messages := self._columns.decode(bodies)) is not None:

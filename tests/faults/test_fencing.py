@@ -45,7 +45,7 @@ def prepared_batch(rig, quote, proposal):
     market.add([quote], now())
     partition = Partition(rig.connection, restored, market, Tracing(None, "proposals", "group"), now())
     partition.engine.propose([proposal], now())
-    return partition.seal(now())
+    return partition.seal(now(), [])
 
 
 @pytest.fixture
