@@ -21,6 +21,7 @@ class Market:
     def __init__(self) -> None:
         self.tapes: dict[str, Tape] = {}
         self.count = 0
+        self._even_share = SHEET_QUOTES
         self.notices: list[Noticed] = []
 
     def follow(self, limits: Limits | None, ledgers: Iterable[Ledger]) -> None:
@@ -29,6 +30,7 @@ class Market:
         books |= {(b.symbol, b.limits) for ledger in ledgers for b in ledger.books() if b.limits.settings}
         self.tapes = {symbol: self.tapes.get(symbol) or Tape(symbol) for symbol, _ in books}
         self.count = sum(tape.young.count + tape.old.count for tape in self.tapes.values())
+        self._even_share = min(SHEET_QUOTES, max(2, MARKET_QUOTES // (2 * len(self.tapes) or 1)))
         for tape in self.tapes.values():
             tape.kept_for, tape.future_allowed, tape.cited_within = 0, FOREVER, 0
         for symbol, book in books:
@@ -55,7 +57,8 @@ class Market:
             if sent_at - now > tape.future_allowed:
                 self._from_the_future(tape, quote, now)
                 continue
-            if self._is_full(sheet) or now - tape.turned_at > 2 * tape.kept_for:
+            is_full = sheet.count >= (self._even_share if self.count > MARKET_QUOTES else SHEET_QUOTES)
+            if is_full or now - tape.turned_at > 2 * tape.kept_for:
                 if lagging_at is not None and _still_needed(tape, lagging_at, now):
                     return taken, news
                 sheet = self._turn(tape, now)
@@ -75,11 +78,6 @@ class Market:
             sheet.add(seq, quote.bid, quote.ask, sent_at)
             self.count += 1
         return len(quotes), news
-
-    def _is_full(self, sheet: Sheet) -> bool:
-        if self.count > MARKET_QUOTES:
-            return sheet.count >= min(SHEET_QUOTES, max(2, MARKET_QUOTES // (2 * len(self.tapes))))
-        return sheet.count >= SHEET_QUOTES
 
     def _turn(self, tape: Tape, now: int) -> Sheet:
         self.count -= tape.old.count

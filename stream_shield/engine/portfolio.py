@@ -16,13 +16,16 @@ def revalue(book: Book) -> None:
     exposure = shortfall = 0
     if book.mark is not None:
         unit = abs(book.mark) * limits.multiplier
-        long, short = max(0, book.committed(1)) * unit, max(0, book.committed(-1)) * unit
-        exposure = max(long, short)
-        shortfall = max(long * limits.shortfall_long, short * limits.shortfall_short)
-    blind = (not book.known and (book.listed or book.lost)) or (book.is_held and book.mark is None)
+        if (long := book.committed(1)) > 0:
+            exposure = long * unit
+            shortfall = exposure * limits.shortfall_long
+        if (short := book.committed(-1)) > 0:
+            exposure, shortfall = max(exposure, short * unit), max(shortfall, short * unit * limits.shortfall_short)
+    blind = (not book.known and (book.listed or book.lost)) or (book.mark is None and book.is_held)
     account.gross += exposure - book.exposure
     account.shortfall += shortfall - book.shortfall
-    account.blind_books += int(blind) - int(book.blind)
+    if blind != book.blind:
+        account.blind_books += 1 if blind else -1
     book.exposure, book.shortfall, book.blind = exposure, shortfall, blind
 
 
@@ -35,14 +38,15 @@ def portfolio_limits(t: Ticket) -> None:
     if account.blind_books or book.mark is None:
         t.clip(Reason.PORTFOLIO_UNKNOWN, t.room_to_flat, 0.0, float(account.blind_books))
         return
-    unit, others = abs(book.mark) * book.limits.multiplier, account.gross - book.exposure
+    unit = abs(book.mark) * book.limits.multiplier
+    others, own = (account.gross - book.exposure) * SCALE, unit * SCALE
     equity = max(0, equity_of(account))
     if limits.max_gross_exposure is not None:
-        _hold_within(t, Reason.GROSS_EXPOSURE, limits.max_gross_exposure, MONEY, others * SCALE, unit * SCALE)
+        _hold_within(t, Reason.GROSS_EXPOSURE, limits.max_gross_exposure, MONEY, others, own)
     if limits.max_leverage is not None:
-        _hold_within(t, Reason.LEVERAGE, limits.max_leverage, equity, others * SCALE, unit * SCALE)
+        _hold_within(t, Reason.LEVERAGE, limits.max_leverage, equity, others, own)
     if limits.max_concentration is not None:
-        _hold_within(t, Reason.CONCENTRATION, limits.max_concentration, equity, 0, unit * SCALE)
+        _hold_within(t, Reason.CONCENTRATION, limits.max_concentration, equity, 0, own)
     if limits.max_expected_shortfall is not None:
         rate = book.limits.shortfall_long if t.side > 0 else book.limits.shortfall_short
         others = account.shortfall - book.shortfall
@@ -51,7 +55,8 @@ def portfolio_limits(t: Ticket) -> None:
 
 def _hold_within(t: Ticket, code: str, ratio: int, of: int, others: int, unit: int) -> None:
     """Keep `others` plus `unit` for each unit of this side within `ratio` x `of`, or else allow only room to flat."""
-    total = others + max(0, t.committed + t.size) * unit
+    held = t.committed + t.size
+    total = others + held * unit if held > 0 else others
     if total > ratio * of:
         fits = max(0, ratio * of - others) // unit if unit else 0
         t.clip(code, max(0, fits - t.committed), double(ratio), total / (of * SCALE) if of else None)

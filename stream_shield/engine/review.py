@@ -24,7 +24,8 @@ def review(ledger: Ledger, book: Book, now: int) -> None:
 
 def _watch_drawdown(ledger: Ledger, account: Account, now: int) -> None:
     """The peak is of profit, so that restating `equity` is neither a gain nor a loss."""
-    account.peak_profit = max(account.peak_profit, account.profit)
+    if account.profit > account.peak_profit:
+        account.peak_profit = account.profit
     limit, fall = account.limits.max_drawdown, account.peak_profit - account.profit
     if limit is None or account.drawn_down or not fall:
         return

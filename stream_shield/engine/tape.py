@@ -31,15 +31,12 @@ class Sheet:
         self._lowest = self._highest = 0
 
     def add(self, seq: int, bid: float, ask: float, sent_at: int) -> None:
-        if seq > self._highest or not self.count:
+        if seq > self._highest and self.count:
+            self._highest = seq
             self._seqs.append(seq)
             self._rows += _pack(bid, ask, sent_at)
         else:
             self._insert(Quote(self.symbol, seq, bid, ask, sent_at))
-        if seq < self._lowest or not self.count:
-            self._lowest = seq
-        if seq > self._highest or not self.count:
-            self._highest = seq
         self.count += 1
 
     def _insert(self, quote: Quote) -> None:
@@ -49,6 +46,7 @@ class Sheet:
             start -= 1
         self._seqs[start:end] = array("q", [quote.seq])
         self._rows[start * ROW : end * ROW] = _pack(quote.bid, quote.ask, quote.sent_at)
+        self._lowest, self._highest = self._seqs[0], self._seqs[-1]
 
     def find(self, seq: int, found: list[Quote]) -> None:
         """Add the quotes with this number, the last to arrive first."""
