@@ -115,5 +115,4 @@ class Engine:
             quote = self._flat_marks.pop(book, None)
             if quote is not None:
                 self.apply(Marked(entry.at, book.account.name, quote))
-        self.entries.append(entry)
-        apply(self.ledger, entry)
+        self.apply(entry)

@@ -16,7 +16,7 @@ BATCH = 2000
 MAX_RECORDS = 10_000
 MAX_BYTES = 16_000_000
 """A lane past either bound is paused until half of it has been taken."""
-STALL_RETRY = 0.1
+STALL_RETRY = 0.02
 
 
 class Lane:
