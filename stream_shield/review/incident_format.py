@@ -5,8 +5,12 @@ digest of every byte before it, since a container that is cut between blocks wou
 """
 
 import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import filterfalse, islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import fastavro
@@ -20,11 +24,11 @@ from stream_shield.review.pages import is_start
 from stream_shield.review.replay import Replay
 from stream_shield.review.selection import Selection
 from stream_shield.wire.journal import EntriesPage, encode_page
-from stream_shield.wire.json import to_fields
 from stream_shield.wire.schemas import plain_schema, schema_text
 
 FORMAT_KEY, FORMAT = "stream_shield.incident", "1"
 BLOCK_BYTES = 500_000
+BLOCK_MESSAGES = 2500
 SUMMARY = "partitions", "since", "until", "first_at", "last_at"
 KINDS: dict[Committed, type[Decision] | type[Order]] = {"decisions": Decision, "orders": Order}
 
@@ -87,10 +91,12 @@ def write_incident(archive: Archive, window: Selection, path: Path) -> tuple[lis
             write("journal", partition, "Page", _pages(replay, partition, moments))
         if not moments:
             raise replay.nothing_found()
-        for topic, kind in KINDS.items():
+        for topic in KINDS:
             for partition in range(archive.partitions):
-                messages = committed_in(archive, topic, partition, window)
-                write(topic, partition, kind.__name__, (_fields(m) for m in messages if not archive.came_later(m)))
+                messages = filterfalse(archive.came_later, committed_in(archive, topic, partition, window))
+                for block in _blocks(topic, partition, messages):
+                    writer.write_block(block)
+                    counts[topic] += block.num_records
         write("control", 0, "Control", map(asdict, control_before(archive, window)))
         summary = dict(zip(SUMMARY, (archive.partitions, window.since, window.until, *moments), strict=True))
         write("summary", 0, "Summary", [summary | {"sha256": digest(file, file.tell(), summary)}])
@@ -107,5 +113,23 @@ def _pages(replay: Replay, partition: int, moments: list[int]) -> Iterable[dict[
         yield {"starts_at": page.snapshot_at if is_start(page) else None, "page": encode_page(page)}
 
 
-def _fields(message: Decision | Order) -> dict[str, Any]:
-    return to_fields(message) | {"traceparent": message.trace and message.trace.traceparent}
+def _blocks(topic: Committed, partition: int, messages: Iterator[Decision | Order]) -> Iterator[Any]:
+    """Blocks as fastavro copies them, encoded through Arrow.
+
+    Avro writes a union as the branch's number and then its value, so an `Incident` has the bytes of one flat record.
+    """
+    import pyarrow as pa
+    import pyruhvro
+
+    from stream_shield.wire.columns import Columns
+
+    kind, branch = KINDS[topic], 1 + [*KINDS].index(topic)
+    columns: Columns[Any] = Columns(kind)
+    flat = _record("Flat", "", section="string", of_partition="int", branch="int")
+    flat["fields"] += _with_trace(kind)["fields"]
+    while batch := list(islice(messages, BLOCK_MESSAGES)):
+        place = [pa.repeat(value, len(batch)) for value in (topic, *pa.array([partition, branch], pa.int32()))]
+        traces = pa.array([message.trace and message.trace.traceparent for message in batch], pa.string())
+        table = pa.record_batch([*place, *columns.table(batch).columns, traces], [f["name"] for f in flat["fields"]])
+        (records,) = pyruhvro.serialize_record_batch(table, json.dumps(flat), 1)
+        yield SimpleNamespace(num_records=len(batch), bytes_=BytesIO(b"".join(records.to_pylist())))

@@ -8,11 +8,13 @@ import fastavro
 import pyarrow.parquet as pq
 import pytest
 
-from stream_shield.engine.messages import Trace
+from stream_shield.engine.messages import Alert, Trace
 from stream_shield.errors import InputError
+from stream_shield.review import incident_format
 from stream_shield.review.incident import IncidentFile
+from stream_shield.wire.json import to_json
 from tests.limits import limits_text
-from tests.review.desk import START, Desk, run
+from tests.review.desk import START, Desk, random_desk, run
 
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
 
@@ -33,6 +35,16 @@ def test_an_incident_file_is_plain_avro(incident):
     with incident.open("rb") as file:
         decisions = [record["item"] for record in fastavro.reader(file) if record["section"] == "decisions"]
     assert [decision["safe_qty"] for decision in decisions] == [-100, 20, 0]
+
+
+def test_messages_read_back_from_many_blocks_as_they_were_committed(tmp_path, monkeypatch):
+    monkeypatch.setattr(incident_format, "BLOCK_MESSAGES", 7)
+    desk = random_desk(limits_text(), seed=1, steps=60)
+    file = IncidentFile(desk.saved(tmp_path / "incident.avro"))
+    blocks = [*file.committed("decisions", 0, 0), *file.committed("orders", 0, 0)]
+    committed = sorted((m for m in desk.outputs if not isinstance(m, Alert)), key=lambda m: type(m).__name__)
+    assert len(blocks) > 10
+    assert [to_json(message) for block in blocks for message in block] == [*map(to_json, committed)]
 
 
 def test_a_file_cut_anywhere_or_with_a_changed_byte_is_refused_by_name(incident):
