@@ -15,17 +15,19 @@ from stream_shield.wire.codec import Codec, M, UnreadableError
 
 
 @cache
-def named_form(kind: type[Message]) -> type[msgspec.Struct]:
-    """The message's wire fields, read and written by name."""
+def named_form(kind: type[Message], is_closed: bool = False) -> type[msgspec.Struct]:
+    """The message's wire fields, read and written by name. A closed form refuses any other field."""
     fields = [field for field in msgspec.structs.fields(kind) if field.name != "trace"]
     spec = [(f.name, f.type) if f.required else (f.name, f.type, f.default) for f in fields]
-    return msgspec.defstruct(kind.__name__, spec, gc=False)
+    return msgspec.defstruct(kind.__name__, spec, gc=False, forbid_unknown_fields=is_closed)
 
 
-def to_fields(message: Message) -> dict[str, Any]:
+def to_json(message: Message) -> bytes:
     form = named_form(type(message))
-    fields: dict[str, Any] = msgspec.to_builtins(form(*astuple(message)[: len(form.__struct_fields__)]))
-    return fields
+    values = astuple(message)[: len(form.__struct_fields__)]
+    text = msgspec.json.encode(form(*values))
+    # msgspec is the quicker, but it writes NaN and the infinities as null.
+    return text if text.count(b"null") == values.count(None) else dump_json(msgspec.to_builtins(form(*values)))
 
 
 def from_fields(kind: type[M], fields: object) -> M:
@@ -47,8 +49,16 @@ def load_json(text: bytes) -> Any:
 
 
 class JsonCodec(Codec[M]):
+    def __init__(self, kind: type[M]) -> None:
+        super().__init__(kind)
+        self._decode_plain = msgspec.json.Decoder(named_form(kind, is_closed=True), strict=False).decode
+
     def encode(self, message: M) -> bytes:
-        return dump_json(to_fields(message))
+        return to_json(message)
 
     def _parse(self, value: bytes) -> M:
-        return from_fields(self.kind, load_json(value))
+        try:
+            return self.kind(*astuple(self._decode_plain(value)))
+        except (ValueError, OverflowError, RecursionError, msgspec.DecodeError):
+            # A bare NaN, a field of the producer's own, or a fault to be named.
+            return from_fields(self.kind, load_json(value))
