@@ -33,7 +33,8 @@ class OmsClient:
         self, settings: Settings | None = None, name: str = "oms", on_doubt: Callable[[Order], None] = _warn
     ) -> None:
         connection = Connection(settings or Settings.load())
-        self._publisher = Publisher(connection)
+        # A request for every report would cost as much as all the rest. `flush` does not wait for this.
+        self._publisher = Publisher(connection, {"linger.ms": 1})
         self._takes_reports = bool(connection.partitions("executions"))
         if self._takes_reports:
             self._publisher.prepare("executions")
