@@ -4,6 +4,7 @@ A command's module has `add_arguments(parser)` and `run(args) -> int`, and its d
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -53,6 +54,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:
+        # Messages make no cycles, and the default would search all that is imported for them again and again.
+        gc.set_threshold(100_000)
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         return int(args.run(args))
