@@ -54,7 +54,7 @@ class Story:
 
     def _positions(self) -> Iterator[str]:
         books = [book for book in self._picture.books.values() if book.book.limits.settings]
-        top = max(books, key=_share_of_cap, default=None)
+        top = min(books, key=lambda book: (-_share_of_cap(book), book.peak_at, book.name), default=None)
         if over := sorted((*book.over_cap, book.name) for book in books if book.over_cap is not None):
             at, position, cap, name = over[0]
             yield f"At {self.clock(at)}, {name} held {plain(position)}, which is above its cap of {plain(cap)}."

@@ -50,6 +50,14 @@ def test_the_report_opens_with_what_happened(tmp_path):
     ]
 
 
+def test_of_books_equally_close_to_their_caps_the_first_to_get_there_is_named(tmp_path):
+    symbols = [f"S{n:02}" for n in range(30)]
+    desk = flat_desk(symbols=symbols)
+    for symbol in symbols[17:] + symbols[:17]:
+        desk.position(5, symbol=symbol)
+    assert "The closest was desk S17, which held 5" in write_report(desk, Selection(), tmp_path / "r.html")[1]
+
+
 def test_a_stop_from_before_the_window_is_told(tmp_path):
     desk = flat_desk()
     desk.command("HALT", reason="bad model", policy_id="rl")
