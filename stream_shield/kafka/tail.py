@@ -12,7 +12,7 @@ from confluent_kafka import Message
 from stream_shield.engine.messages import Decision, Order
 from stream_shield.kafka.connection import LATEST, Connection, UnreachableError
 from stream_shield.kafka.decoding import decode_values
-from stream_shield.kafka.lanes import BATCH, Reader
+from stream_shield.kafka.lanes import BATCH, STALL_RETRY, Reader
 from stream_shield.kafka.settings import MessageTopic
 from stream_shield.telemetry.headers import trace_from
 from stream_shield.wire.codec import M, UnreadableError
@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 WIDEN_INTERVAL = 5.0
 """How often it looks for new partitions."""
-SCHEMA_WAIT = 0.02
-"""While one partition waits for a schema, the others are looked at this often."""
 
 
 def messages_of(
@@ -82,13 +80,15 @@ class Tail(Generic[M]):
         lanes = self._reader.lanes.values()
         self._reader.fetch(0 if any(lane.records for lane in lanes) else timeout)
         messages: list[Any] = []
+
+        def decode(records: list[Message]) -> int:
+            messages.extend(decoded := messages_of(self._connection, self._topic, records, wait=0))
+            return len(decoded)
+
         for lane in lanes:
-            if lane.records:
-                decoded = messages_of(self._connection, self._topic, lane.peek(), wait=0)
-                lane.drop(len(decoded))
-                messages += decoded
+            lane.take(decode)
         if not messages and any(lane.records for lane in lanes):
-            self._connection.codec(self._topic).wait(min(timeout, SCHEMA_WAIT))
+            self._connection.codec(self._topic).wait(min(timeout, STALL_RETRY))
         self.has_more = len(messages) >= BATCH
         if UnreadableError not in set(map(type, messages)):
             return messages
