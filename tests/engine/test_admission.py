@@ -1,4 +1,4 @@
-from math import nan
+from math import inf, nan
 
 import pytest
 
@@ -150,3 +150,34 @@ def test_a_halted_policy_s_date_does_not_hide_another_s_inventory():
     desk.command("HALT", policy_id="rl2")
     desk.propose(0, policy_id="rl2", age=-0.9)
     assert desk.propose(100, current_inventory=1000.0) == (0, "POSITION_CAP")
+
+
+def test_an_infinite_time_is_bad_data_and_an_infinite_reward_is_not_trainable():
+    assert Desk().ready().propose(1, left=inf) == (0, "DATA_INTEGRITY")
+    decision = Desk().ready().decide(1, base_reward=-inf)
+    assert (decision.safe_qty, decision.is_trainable) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("price", "expected"),
+    [(1e15, (1,)), (-1e15, (1,)), (1e15 + 1, (0, "DATA_INTEGRITY")), (-1e15 - 1, (0, "DATA_INTEGRITY"))],
+)
+def test_a_quote_is_usable_up_to_ten_to_the_fifteenth(price, expected):
+    desk = Desk(allow_nonpositive_prices=True).ready()
+    desk.quote(price, price)
+    assert desk.propose(1) == expected
+
+
+def test_a_decision_on_a_new_book_shows_no_position_and_the_whole_day_s_budget():
+    desk = Desk(max_daily_qty=10)
+    desk.quote()
+    decision = desk.decide(1)
+    assert (decision.position, decision.daily_budget_left) == (None, 10)
+
+
+def test_a_decision_shows_an_overspent_budget_as_empty_and_a_past_deadline_as_negative():
+    desk = Desk(max_daily_qty=10).ready(50)
+    desk.propose(-50, left=1)
+    desk.wait(3)
+    decision = desk.decide(0)
+    assert (decision.daily_budget_left, decision.time_remaining_sec) == (0, -2)

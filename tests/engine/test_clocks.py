@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from stream_shield.engine.limits import AccountLimits
-from tests.engine.desk import Desk, orders
+from stream_shield.engine.window import Window
+from tests.engine.desk import Desk, alerts, orders
 
 DAY = 86_400
 
@@ -88,7 +89,7 @@ def test_a_start_of_day_that_comes_twice_or_never_counts_once():
     assert never.day_ends_after(new_york(2026, 3, 7, 2, 30)) == new_york(2026, 3, 8, 3, 30)
 
 
-@pytest.mark.parametrize(("later", "left"), [(3600, 4), (DAY, 10)])
+@pytest.mark.parametrize(("later", "left"), [(3600, 4), (DAY - 0.500001, 4), (DAY - 0.5, 10), (DAY, 10)])
 def test_what_is_spent_while_the_clocks_disagree_about_the_day_counts_in_both(later, left):
     desk = Desk(max_daily_qty=10, max_episode_sec=1e9).ready()
     desk.propose(0, left=1e9)
@@ -115,3 +116,38 @@ def test_a_step_back_keeps_every_order_of_the_rate_window():
         desk.propose(1)
     desk.wait(-0.25)
     assert desk.propose(1) == (0, "MESSAGE_RATE")
+
+
+def test_an_order_at_the_stroke_of_the_new_day_from_a_policy_that_is_behind_counts_in_both():
+    desk = Desk(max_daily_qty=10, max_episode_sec=1e9).ready()
+    desk.propose(0, left=1e9)
+    desk.wait(14 * 3600)
+    desk.quote()
+    desk.propose(4, left=1e9, age=0.5)
+    assert left_after(desk, 1) == 6
+
+
+def test_a_book_s_first_day_is_the_shield_s_though_the_policy_and_the_feed_are_in_the_next():
+    desk = Desk(max_daily_qty=10)
+    desk.wait(14 * 3600 - 0.2)
+    desk.position(0.0)
+    desk.quote(age=-0.4)
+    assert desk.propose(10, age=-0.4) == (10,)
+    assert left_after(desk, 1) == 10
+
+
+def test_steps_back_over_an_empty_window_do_not_hold_a_later_event_in_it():
+    window = Window(10)
+    window.add(100)
+    assert [window.count(now) for now in (110, 50, 20)] == [0, 0, 0]
+    window.add(20)
+    assert [window.count(now) for now in (29, 30)] == [1, 0]
+
+
+def test_a_simulation_may_start_its_clock_at_zero():
+    desk = Desk(now=0, max_daily_qty=10, account={"inventory_source": "proposal", "max_gross_exposure": 1e6})
+    assert alerts(desk.position(0.0, "BBB", as_of=0, by="ops")) == ["POSITION_LOADED"]
+    desk.quote()
+    assert desk.propose(4, current_inventory=0.0) == (4,)
+    assert left_after(desk, 1) == 6
+    assert alerts(Desk(now=1).report("manual", "FILLED", 1, side="BUY")) == ["EXTERNAL_FILL"]

@@ -234,3 +234,19 @@ def test_reduce_only_for_one_policy_cancels_its_orders_alone():
         desk.report(number, "CANCELED")
     assert desk.ledger.find("desk", "AAA").cancelling == 0
     assert cancels(desk.command("REDUCE_ONLY")) == [1, 4]
+
+
+def test_an_account_taken_out_of_the_limits_can_get_flat_however_often_the_shield_restarts():
+    desk = Desk().ready(30)
+    desk.set_limits(accounts=["other"])
+    for _ in range(3):
+        desk.restart()
+        assert desk.propose(-10) == (-10,)
+
+
+def test_a_stop_imposed_for_many_reasons_keeps_the_first_4000_characters_and_the_last_reason():
+    desk = Desk()
+    for letter in "abcdefgh":
+        desk.command("HALT", reason=letter * 1000)
+    (stop,) = desk.ledger.stops.values()
+    assert (stop.reason[:1000], stop.reason[4000:]) == ("a" * 1000, "; also risk: " + "h" * 1000)

@@ -75,6 +75,7 @@ def test_limits_that_are_off_still_leave_no_order_unpriced():
     assert desk.out[-1].qty == 0.123456789
     assert priced(desk, 1, limit_price=5000.0) == ("DAY", 5000.0)
     assert priced(desk, -1, limit_price=-5.0) == ("DAY", 1e-9, "PRICE_COLLAR")
+    assert priced(desk, -1, limit_price=0.0) == ("DAY", 1e-9, "PRICE_COLLAR")
     assert priced(Desk(price_collar_bps=inf).ready(), 1) == ("IOC", 105.01)
 
 
@@ -140,14 +141,16 @@ def test_the_oms_counts_as_silent_only_past_the_limit_and_in_every_book_of_the_a
     desk.wait(0.000001)
     assert desk.propose(1, symbol="BBB") == desk.propose(1, symbol="BBB") == (0, "OMS_SILENT")
     assert alerts(desk.out) == ["OMS_SILENT"]
+    assert astuple(desk.out[-1].checks[0]) == ("OMS_SILENT", 5, 5.000001, 1, 0)
 
 
 def test_a_book_full_of_working_orders_can_only_reduce_and_then_not_at_all():
-    desk = Desk(max_inventory=1e6, account={"max_orders_per_sec": inf}).ready(50_000)
+    desk = Desk(max_inventory=1e6, lot_size=inf, account={"max_orders_per_sec": inf}).ready(50_000)
     for _ in range(10_000):
         desk.offer(1)
     decision = desk.decide(1)
     assert (decision.safe_qty, decision.reason_codes, decision.penalty_applied) == (0, ("WORKING_ORDERS",), 0)
+    assert (decision.checks[0].limit, decision.checks[0].seen) == (10_000, 10_000)
     assert {desk.propose(-1) for _ in range(10_000)} == {(-1,)}
     assert desk.propose(-1) == (0, "WORKING_ORDERS")
 
@@ -159,14 +162,17 @@ def test_a_book_full_of_working_orders_can_only_reduce_and_then_not_at_all():
         ({"max_spread": 0.01}, None, 5, {}, ("SPREAD_VETO", 0.01, 0.02, 5, 0)),
         ({}, ("quote", 99.0, 100.5), 5, {"quote_seq": 1}, ("MARKET_MOVED", 1, 1.5, 5, 0)),
         ({"max_carry": 40}, None, -50, {"left": 0}, ("HORIZON_EXPIRED", 0, 10, -50, -40)),
+        ({"max_carry": 40, "max_inventory": 42}, None, 5, {"left": 0.000001}, ("POSITION_CAP", 42, 45, 5, 2)),
         ({"max_cumulative_qty": 7}, ("offer", 3), 5, {}, ("CUMULATIVE_BUDGET", 7, 8, 5, 4)),
         ({"max_daily_qty": 3, "lot_size": inf}, ("offer", 3), 5, {}, ("DAILY_BUDGET", 3, 8, 5, 0)),
         ({}, ("command", "REDUCE_ONLY"), -50, {}, ("REDUCE_ONLY", 0, 10, -50, -40)),
         ({"price_band_bps": 0.5}, None, -5, {}, ("PRICE_BAND", 100.0049995, 100, -5, 0)),
         ({}, None, -5, {"limit_price": 90.0}, ("PRICE_COLLAR", 99.5, 90, -5, -5)),
+        ({"price_collar_bps": 32}, None, -5, {"limit_price": 90.0}, ("PRICE_COLLAR", 99.68, 90, -5, -5)),
         ({}, None, 5, {"limit_price": -2.0}, ("PRICE_COLLAR", 0.01, -2, 5, 0)),
         ({"max_order_value": 400}, None, -5, {"limit_price": 200.0}, ("MAX_ORDER_VALUE", 400, 1000, -5, -2)),
         ({"account": {"max_gross_exposure": 4500.45}}, None, 6, {}, ("GROSS_EXPOSURE", 4500.45, 4600.46, 6, 5)),
+        ({"account": {"max_gross_exposure": 1e9}}, ("position", 1.0, "BBB"), 5, {}, ("PORTFOLIO_UNKNOWN", 0, 1, 5, 0)),
         ({"account": {"max_orders_per_sec": 1}}, ("offer", 3), 5, {}, ("MESSAGE_RATE", 1, 1, 5, 0)),
         ({}, None, 5, {"age": 2}, ("STALE_PROPOSAL", 1, 2, 5, 0)),
         ({}, ("offer", 3), 5, {"step": 0}, ("DUPLICATE", 1, 0, 5, 0)),

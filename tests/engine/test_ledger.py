@@ -149,6 +149,7 @@ def test_an_external_order_is_remembered_for_as_long_as_it_works_and_spends_no_b
 
 def test_external_orders_that_never_end_are_bounded():
     desk = Desk(account={"max_fills_per_min": 1e9}).ready()
+    desk.propose(0)
     for number in range(MAX_EXTERNAL_ORDERS + 1):
         out = desk.report(f"m{number}", "PARTIALLY_FILLED", 1, side="BUY")
     assert alerts(out) == ["FORGOTTEN_ORDER", "EXTERNAL_FILL"]

@@ -69,6 +69,7 @@ def test_a_resume_starts_a_new_peak_and_restating_equity_is_no_drawdown():
     assert alerts(desk.quote(79.99, 80.01) + desk.quote(78.99, 79.01)) == ["DRAWDOWN"]
     desk.restart()
     desk.command("RESUME", account="desk")
+    desk.restart()
     assert desk.set_limits(account={"equity": 7100, "max_drawdown": 0.1}, **LARGE) == []
     # The new peak is 7,100 - 2,100 = 5,000.
     assert desk.quote(73.99, 74.01) == []
@@ -80,6 +81,7 @@ def test_an_account_with_no_equity_left_can_only_reduce():
     desk.position(-200.0)
     desk.quote(199.99, 200.01)
     assert desk.propose(500) == (200, "LEVERAGE")
+    assert [(check.code, check.seen) for check in desk.decide(-1).checks] == [("LEVERAGE", None)]
 
 
 @pytest.mark.parametrize("symbol", ["BBB", "unlisted"])
