@@ -15,19 +15,17 @@ from stream_shield.wire.codec import Codec, M, UnreadableError
 
 
 @cache
-def named_form(kind: type[Message], is_closed: bool = False) -> type[msgspec.Struct]:
-    """The message's wire fields, read and written by name. A closed form refuses any other field."""
+def named_form(kind: type[Message]) -> type[msgspec.Struct]:
+    """The message's wire fields, read and written by name."""
     fields = [field for field in msgspec.structs.fields(kind) if field.name != "trace"]
     spec = [(f.name, f.type) if f.required else (f.name, f.type, f.default) for f in fields]
-    return msgspec.defstruct(kind.__name__, spec, gc=False, forbid_unknown_fields=is_closed)
+    return msgspec.defstruct(kind.__name__, spec, gc=False)
 
 
-def to_json(message: Message) -> bytes:
+def to_fields(message: Message) -> dict[str, Any]:
     form = named_form(type(message))
-    values = astuple(message)[: len(form.__struct_fields__)]
-    text = msgspec.json.encode(form(*values))
-    # msgspec is the quicker, but it writes NaN and the infinities as null.
-    return text if text.count(b"null") == values.count(None) else dump_json(msgspec.to_builtins(form(*values)))
+    fields: dict[str, Any] = msgspec.to_builtins(form(*astuple(message)[: len(form.__struct_fields__)]))
+    return fields
 
 
 def from_fields(kind: type[M], fields: object) -> M:
@@ -49,16 +47,8 @@ def load_json(text: bytes) -> Any:
 
 
 class JsonCodec(Codec[M]):
-    def __init__(self, kind: type[M]) -> None:
-        super().__init__(kind)
-        self._decode_plain = msgspec.json.Decoder(named_form(kind, is_closed=True), strict=False).decode
-
     def encode(self, message: M) -> bytes:
-        return to_json(message)
+        return dump_json(to_fields(message))
 
     def _parse(self, value: bytes) -> M:
-        try:
-            return self.kind(*astuple(self._decode_plain(value)))
-        except (ValueError, OverflowError, RecursionError, msgspec.DecodeError):
-            # A bare NaN, a field of the producer's own, or a fault to be named.
-            return from_fields(self.kind, load_json(value))
+        return from_fields(self.kind, load_json(value))

@@ -8,7 +8,7 @@ from stream_shield.engine.messages import Command, Execution, Message, Proposal,
 from stream_shield.engine.toml_faults import unknown_key
 from stream_shield.errors import InputError
 from stream_shield.wire.codec import MAX_RECORD_BYTES
-from stream_shield.wire.json import from_fields, load_json, named_form, to_json
+from stream_shield.wire.json import dump_json, from_fields, load_json, named_form, to_fields
 
 Event: TypeAlias = Quote | Proposal | Execution | Command
 
@@ -20,11 +20,11 @@ LAST_MOMENT = 32_503_680_000_000_000
 
 
 def output_line(message: Message) -> bytes:
-    return b'{"type":"%b",%b\n' % (type(message).__name__.lower().encode(), to_json(message)[1:])
+    return dump_json({"type": type(message).__name__.lower()} | to_fields(message)) + b"\n"
 
 
 def event_line(message: Event, at: int) -> bytes:
-    return b'{"type":"%b","at":%d,%b\n' % (type(message).__name__.lower().encode(), at, to_json(message)[1:])
+    return dump_json({"type": type(message).__name__.lower(), "at": at} | to_fields(message)) + b"\n"
 
 
 def read_events(file: BinaryIO, name: str) -> Iterator[tuple[int, Event | None]]:

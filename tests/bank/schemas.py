@@ -4,10 +4,10 @@ import io
 import json
 
 import fastavro
-from msgspec.structs import asdict
 
 from stream_shield.engine.messages import Proposal
 from stream_shield.wire.avro import single_object_header
+from stream_shield.wire.json import to_fields
 from stream_shield.wire.schemas import schema_text
 
 PROPOSAL = Proposal("desk", "AAA", "rl", "e1", 1, 2, 30.0, 60.0, 1_700_000_000_000_000)
@@ -26,7 +26,7 @@ def record_of(name, **types):
 
 def body(schema, fields):
     out = io.BytesIO()
-    fastavro.schemaless_writer(out, schema, fields if isinstance(fields, dict) else asdict(fields))
+    fastavro.schemaless_writer(out, schema, fields if isinstance(fields, dict) else to_fields(fields))
     return out.getvalue()
 
 

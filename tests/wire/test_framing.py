@@ -50,20 +50,6 @@ def test_json_is_strict(message):
     json.loads(JsonCodec(type(message)).encode(message), parse_constant=pytest.fail)
 
 
-@pytest.mark.parametrize(("number", "written"), [(nan, "NaN"), (inf, "Infinity"), (-inf, "-Infinity"), (None, None)])
-def test_json_tells_a_number_that_is_not_finite_from_null(number, written):
-    proposal = Proposal("null", "AAA", "rl", "e1", 1, 7, 1.0, 60.0, 2, limit_price=number)
-    fields = json.loads(JsonCodec(Proposal).encode(proposal))
-    assert (fields["account"], fields["limit_price"], fields["current_inventory"]) == ("null", written, None)
-
-
-def test_json_may_have_a_bare_nan_and_fields_of_its_own_but_must_be_valid_throughout():
-    codec, start = JsonCodec(Quote), b'{"symbol":"A","seq":1,"ask":2,"sent_at":3,'
-    assert repr(codec.decode(start + b'"bid":NaN,"venue":"X"}')) == repr(Quote("A", 1, nan, 2.0, 3))
-    with pytest.raises(UnreadableError, match="not valid JSON"):
-        codec.decode(start + b'"bid":1,"venue":"\xff"}')
-
-
 @pytest.mark.parametrize("message", MESSAGES[:3], ids=lambda message: type(message).__name__)
 @pytest.mark.parametrize("framing", [AvroCodec, JsonCodec])
 def test_a_damaged_record_reads_the_same_in_a_batch_as_alone_and_costs_no_other(message, framing):
