@@ -40,23 +40,19 @@ class Lane:
         if not self.paused and (len(self.records) > MAX_RECORDS or self.bytes > MAX_BYTES):
             self._pause(True)
 
-    def peek(self, most: int = BATCH) -> list[Message]:
-        return self.records[:most]
-
     def take(self, deal_with: Callable[[list[Message]], int], most: int = BATCH) -> int:
         """Offer the first records, and drop as many as were dealt with. The rest are offered again after a pause."""
         if not self.records or (self.is_stalled and time.monotonic() < self._retry_at):
             return 0
-        offered = self.peek(most)
+        offered = self.records[:most]
         count = deal_with(offered)
         self.is_stalled = count < len(offered)
         if self.is_stalled:
             self._retry_at = time.monotonic() + STALL_RETRY
-        self.drop(count)
+        self._drop(count)
         return count
 
-    def drop(self, count: int) -> None:
-        """The first records have been dealt with."""
+    def _drop(self, count: int) -> None:
         if count:
             self.offset = offset_of(self.records[count - 1]) + 1
             self.bytes = self.bytes - sum(map(len, self.records[:count])) if count < len(self.records) else 0

@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from stream_shield.engine.limit_tables import DEFAULTS, AccountTable
+from stream_shield.engine.directions import Direction
+from stream_shield.engine.limit_tables import DEFAULTS, RULES, AccountTable
 from stream_shield.engine.limits import Limits
-from stream_shield.operations.directions import RULES, Direction
 
 Place: TypeAlias = tuple[str, str | None]
 """An account, and a symbol unless the limit is the account's own."""

@@ -6,11 +6,11 @@ from pathlib import Path
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from stream_shield.engine.codes import GUARDS
 from stream_shield.engine.exact import plain
 from stream_shield.engine.messages import SHIELD
 from stream_shield.review.archive import Archive
 from stream_shield.review.book_picture import BookPicture
-from stream_shield.review.chain import GUARDS
 from stream_shield.review.closeness import BANDS
 from stream_shield.review.drafts import draft_of
 from stream_shield.review.page_data import packed, plots_of, table_of

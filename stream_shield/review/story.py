@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import tzinfo
 
+from stream_shield.engine.codes import MEANINGS
 from stream_shield.engine.exact import plain
 from stream_shield.engine.messages import SHIELD
 from stream_shield.review.book_picture import BookPicture
-from stream_shield.review.chain import MEANINGS
 from stream_shield.review.picture import Picture
 from stream_shield.review.times import as_datetime
 from stream_shield.review.wording import counted, percent

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from stream_shield.engine.limit_tables import REQUIRED, AccountTable, BookTable
+from stream_shield.engine.limit_tables import REQUIRED, RULES, AccountTable, BookTable
 from stream_shield.engine.limits_file import parse_limits
 from stream_shield.operations.changes import compare
-from stream_shield.operations.directions import RULES
 from stream_shield.operations.versions import is_second_person
 from tests.limits import limits_text
 
@@ -23,7 +22,7 @@ def changes(old, new):
 
 
 def test_every_key_has_a_direction():
-    assert set(RULES) == set(FIELDS)
+    assert {key for key, rule in RULES.items() if callable(rule)} == set(FIELDS)
 
 
 @pytest.mark.parametrize(

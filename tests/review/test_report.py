@@ -9,10 +9,9 @@ import sys
 import numpy as np
 import pytest
 
-from stream_shield.engine.codes import Reason
+from stream_shield.engine.codes import MEANINGS, Reason
 from stream_shield.errors import InputError
 from stream_shield.review import page_data, picture
-from stream_shield.review.chain import MEANINGS
 from stream_shield.review.closeness import BANDS
 from stream_shield.review.picture import Picture
 from stream_shield.review.replay import Replay
