@@ -59,6 +59,7 @@ class Book:
         self.known = account.flat_unless_reported
         self.lost = False
         self.moved_at = 0
+        self.stated_at = 0
         self.settled_order_no = 0
         self.working: dict[str, Tracked] = {}
         self.cancelling = 0

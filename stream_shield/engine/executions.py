@@ -68,7 +68,8 @@ def _find(ledger: Ledger, book: Book, report: Execution, now: int) -> Tracked | 
     if tracked is not None or not report.cum_qty:
         return tracked
     if was_ours(account, order_id) or report.sent_at <= account.external_forgotten_until:
-        lose_position(ledger, book, f"A fill was reported on {order_id}, which ended too long ago to check", now)
+        cause = f"A fill was reported on {order_id}, which ended too long ago to check"
+        lose_position(ledger, book, AlertKind.FORGOTTEN_ORDER, cause, now)
         return None
     if len(account.external) >= MAX_EXTERNAL_ORDERS:
         _forget_unfinished(ledger, account, now)
@@ -85,7 +86,8 @@ def _forget_unfinished(ledger: Ledger, account: Account, now: int) -> None:
         if not tracked.ended_no:
             forget(ledger, account, tracked)
             book = account.books[tracked.symbol]
-            lose_position(ledger, book, "Too many orders that are not the shield's were never reported as ended", now)
+            cause = "Too many orders that are not the shield's were never reported as ended"
+            lose_position(ledger, book, AlertKind.FORGOTTEN_ORDER, cause, now)
             review(ledger, book, now)
 
 

@@ -18,6 +18,9 @@ SHIELD = "shield"
 UNSENT = "past send_by"
 """The `reason` of a rejection by an OMS client that found the order too old. An earlier report outranks it."""
 
+WHOLE_LIST = "end of list"
+"""The `reason` of a `*` report which says that the position reports with its `sent_at` name every held book."""
+
 
 class Message(Struct, array_like=True, gc=False):
     """A flat record that takes no part in reference cycles."""

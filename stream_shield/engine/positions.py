@@ -6,7 +6,7 @@ from stream_shield.engine.book import Account, Book
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.exact import SECOND, exact, plain
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import Execution
+from stream_shield.engine.messages import WHOLE_LIST, Execution
 from stream_shield.engine.review import review
 
 OLDEST_REPORT: Final = 365 * 86_400 * SECOND
@@ -21,6 +21,11 @@ def adopt(ledger: Ledger, account: Account, report: Execution, now: int) -> None
     for book in ledger.books(account.name):
         if not book.known and not book.lost:
             _adopt(ledger, book, report, now)
+        elif report.reason == WHOLE_LIST and book.known and book.position and book.stated_at != report.sent_at:
+            # Either could be wrong: clearance could sell what is not held, or a held book get its whole cap again.
+            cause = f"The OMS's list of positions leaves out this book, where the ledger has {plain(book.position)}"
+            lose_position(ledger, book, AlertKind.POSITION_MISMATCH, cause, now)
+            review(ledger, book, now)
 
 
 def date_of(report: Execution, now: int) -> int:
@@ -57,14 +62,14 @@ def _adopt(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
         book.moved_at = max(book.moved_at, date_of(report, now) if report.as_of is None else report.as_of)
     if not book.is_held and now - book.marked_at > book.limits.max_quote_age:
         book.marked_at = 0
-    book.position, book.known, book.lost = position, True, False
+    book.position, book.known, book.lost, book.stated_at = position, True, False, report.sent_at
     review(ledger, book, now)
 
 
-def lose_position(ledger: Ledger, book: Book, cause: str, now: int) -> None:
+def lose_position(ledger: Ledger, book: Book, kind: str, cause: str, now: int) -> None:
     """Unknown is not zero: nothing trades here until this book is reported again, by name."""
     if not book.lost:
         message = f"{cause}. The position is unknown until the OMS reports it, or `stream-shield positions load` does."
-        ledger.alert(now, AlertKind.FORGOTTEN_ORDER, book.account.name, book.symbol, message)
+        ledger.alert(now, kind, book.account.name, book.symbol, message)
     book.known, book.lost = False, True
     book.moved_at = max(book.moved_at, now)

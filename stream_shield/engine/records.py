@@ -113,6 +113,7 @@ class BookRecord(Record):
     account: str
     last_limits: dict[str, Any] | None
     spent_overtime: int = 0
+    stated_at: int = 0
 
 
 class WindowPage(Record):

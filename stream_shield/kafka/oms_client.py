@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, Self, TypeAlias
 
-from stream_shield.engine.messages import UNSENT, Execution, Order
+from stream_shield.engine.messages import UNSENT, WHOLE_LIST, Execution, Order
 from stream_shield.errors import InputError
 from stream_shield.kafka.claims import Claims
 from stream_shield.kafka.connection import Connection, now
@@ -96,9 +96,14 @@ class OmsClient:
         self.send(Execution(account, symbol, "POSITION", now(), position=float(position)))
 
     def report_positions(self, account: str, positions: Mapping[str, float]) -> None:
-        """These positions, and that every book of the account that has never been reported is flat."""
-        for symbol, position in {**positions, "*": 0.0}.items():
-            self.report_position(account, symbol, position)
+        """All of the account's positions. A book that is left out is flat.
+
+        If the shield believes such a book to be held, it alerts, and trades nothing there until it is reported by name.
+        """
+        at = now()
+        for symbol, position in positions.items():
+            self.send(Execution(account, symbol, "POSITION", at, position=float(position)))
+        self.send(Execution(account, "*", "POSITION", at, position=0.0, reason=WHOLE_LIST))
 
     def send(self, execution: Execution) -> None:
         """Any report, such as a fill on an order that is not the shield's."""

@@ -45,6 +45,17 @@ def test_a_policy_and_an_oms_trade_through_the_shield(rig):
         eventually(lambda: policy.propose(newest, 0, episode_id="e1", time_remaining_sec=3600).position == 970)
 
 
+def test_an_oms_that_leaves_a_held_book_out_of_its_positions_stops_that_book(rig):
+    rig.init(patient_limits(symbols=["AAA", "BBB"])).start()
+    with OmsClient(rig.settings) as oms:
+        oms.report_positions("desk", {"AAA": 7, "BBB": 950})
+        oms.report_positions("desk", {"AAA": 7})
+    (alert,) = rig.wait_for("alerts")
+    assert (alert.kind, alert.symbol, "has 950" in alert.message) == ("POSITION_MISMATCH", "BBB", True)
+    rig.quote(), rig.quote(symbol="BBB")
+    assert (rig.decide(1).reason_codes, rig.decide(1, symbol="BBB").reason_codes) == ((), ("POSITION_UNKNOWN",))
+
+
 def test_a_policy_that_restarts_in_mid_episode_finds_its_step_again(rig):
     rig.init().position(0)
     quote = rig.quote()
