@@ -153,6 +153,7 @@ def test_external_orders_that_never_end_are_bounded():
     for number in range(MAX_EXTERNAL_ORDERS + 1):
         out = desk.report(f"m{number}", "PARTIALLY_FILLED", 1, side="BUY")
     assert alerts(out) == ["FORGOTTEN_ORDER", "EXTERNAL_FILL"]
+    assert "never reported as ended" in out[0].message
     assert len(desk.ledger.accounts["desk"].external) == 1
     assert desk.propose(1) == (0, "POSITION_UNKNOWN")
 

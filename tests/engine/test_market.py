@@ -72,9 +72,9 @@ def test_each_run_of_quotes_from_the_future_is_noticed_once_with_its_symbol_and_
     ]
 
 
-@pytest.mark.parametrize("age", [5, 0])
-def test_stale_quotes_go_after_two_turns_of_over_twice_their_age_each(age):
-    market, now, left = following(book=BookLimits({"max_quote_age_sec": age})), START, []
+@pytest.mark.parametrize(("age", "now"), [(5, START), (0, START), (5, 0)])
+def test_stale_quotes_go_after_two_turns_of_over_twice_their_age_each(age, now):
+    market, left = following(book=BookLimits({"max_quote_age_sec": age})), []
     for seq, pause in enumerate([0, 2 * age * SECOND, 1, 2 * age * SECOND, 1]):
         now += pause
         market.add([quote(seq, now - START)], now)

@@ -64,7 +64,9 @@ def test_an_ended_order_is_remembered_for_exactly_a_day(pause, expected):
     desk.report(1, "CANCELED")
     desk.wait(pause)
     desk.report("manual", "FILLED", 1, symbol="BBB", side="BUY")
-    assert alerts(desk.report(1, "CANCELED", 1)) == expected
+    out = desk.report(1, "CANCELED", 1)
+    assert alerts(out) == expected
+    assert all("desk-1" in alert.message for alert in out)
 
 
 @pytest.mark.parametrize("since", ["an order that ended unfilled", "an older statement", "a year-old fill"])
