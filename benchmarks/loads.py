@@ -19,6 +19,7 @@ from stream_shield.engine.messages import Execution, Proposal, Quote
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
+from tests.bank.programs import apicurio
 from tests.rig import Rig, eventually, patient_limits
 
 PROPOSAL = {"inventory_source": "proposal"}
@@ -37,6 +38,7 @@ class Load:
 LOADS = {
     "plain": Load(PROPOSAL),
     "executions with fills": Load({"max_fills_per_min": 1e9}),
+    "metrics and JSON logs": Load(PROPOSAL, settings={"http_port": 0, "log_format": "json"}),
     "50 quotes per proposal": Load(PROPOSAL, quotes_each=50),
     "99% of symbols without a book": Load(PROPOSAL, foreign_each=99),
     "JSON": Load(PROPOSAL, settings={"json_topics": "proposals,quotes,orders,decisions,interceptions"}),
@@ -107,12 +109,9 @@ def main():
     parser.add_argument("loads", nargs="*", help="the start of a load's name; by default all")
     parser.add_argument("--command", default=f"{sys.executable} -m stream_shield")
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 200_000], help="proposals in the backlog")
-    parser.add_argument("--registry", metavar="URL", help="a Schema Registry, to time its framing too")
     args = parser.parse_args()
-    loads = LOADS | (
-        {"registry": Load(PROPOSAL, settings={"schema_registry": {"url": args.registry}})} if args.registry else {}
-    )
-    with LocalKafka() as kafka:
+    with LocalKafka() as kafka, apicurio() as (_, url):
+        loads = LOADS | {"registry": Load(PROPOSAL, settings={"schema_registry": {"url": url}})}
         for name, load in loads.items():
             for count in args.counts if name.startswith(tuple(args.loads) or "") else ():
                 # The loads with many quotes get fewer proposals, to publish two million records at most.

@@ -7,6 +7,7 @@ leaves start-up out. It needs the `local` and `report` extras, playwright, and c
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -116,7 +117,12 @@ class Bench:
     def time_a_minute(self):
         first, last = self.drain(A_MINUTE)
         seconds, cpu = sorted(self.timed("replay", "--from", first, "--to", last + 1) for _ in range(3))[1]
-        print(f"replay of the last {A_MINUTE:,} of {self.sent:,}: {seconds:.2f} s, {cpu:.2f} s of CPU", flush=True)
+        show(f"replay of the last {A_MINUTE:,} of {self.sent:,}", seconds, cpu)
+
+
+def show(what, seconds, cpu=None, file=None):
+    figures = {"seconds": seconds, "cpu_seconds": cpu, "mb": file and file.stat().st_size / 1e6}
+    print(json.dumps({"what": what} | {name: round(value, 2) for name, value in figures.items() if value}), flush=True)
 
 
 def children_cpu():
@@ -140,9 +146,6 @@ def seconds_to_open(path):
 
 
 def measure(bench, count, folder):
-    def show(name, seconds, cpu):
-        print(f"{name:28}{seconds:7.1f} s {count / seconds:9,.0f} decisions/s {cpu:7.1f} s of CPU", flush=True)
-
     bench.drain(count // 10)
     bench.time_a_minute()
     cpu = children_cpu()
@@ -154,14 +157,13 @@ def measure(bench, count, folder):
     other.write_text(LIMITS.format(cap=800))
     incident.unlink(missing_ok=True)
     show("replay", *bench.timed("replay", *window))
-    show("report", *bench.timed("report", "-o", report, *window))
-    print(f"the report has {report.stat().st_size / 1e6:.1f} MB, and opens in {seconds_to_open(report):.2f} s")
+    show("report", *bench.timed("report", "-o", report, *window), report)
+    show("opening the report", seconds_to_open(report))
     show("replay --verify", *bench.timed("replay", "--verify", *window))
     show("replay --limits", *bench.timed("replay", "--limits", other, *window))
     show("export --tables", *bench.timed("export", "--tables", folder, *window))
-    show("export --incident", *bench.timed("export", "--incident", incident, *window))
+    show("export --incident", *bench.timed("export", "--incident", incident, *window), incident)
     show("replay of the incident file", *bench.timed("replay", incident))
-    print(f"the incident file has {incident.stat().st_size / 1e6:.1f} MB")
 
 
 def main():
@@ -169,11 +171,9 @@ def main():
     parser.add_argument("--decisions", type=int, default=1_000_000)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the files here")
     args = parser.parse_args()
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before", flush=True)
     with LocalKafka() as kafka, tempfile.TemporaryDirectory() as scratch:
         (folder := args.keep or Path(scratch)).mkdir(exist_ok=True)
         measure(Bench(kafka.address), args.decisions, folder)
-    print(f"load {os.getloadavg()[1]:.1f} over the last five minutes")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
     uv run --group ci --with openpit python -m benchmarks.run [NAME ...]
 
-The race needs a JDK 17 and Maven for Kafka Streams, the compiled wheel a C compiler, and `review` chromium.
+The race needs a JDK 17 and Maven for Kafka Streams, the compiled wheel a C compiler, `review` chromium, and
+`loads` the Schema Registry that `.ci/programs` installs.
 """
 
 import argparse
@@ -13,8 +14,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.race.broker import broker
@@ -25,10 +26,11 @@ RACE = "benchmarks/race/race.py"
 RACES = {
     "drain": ["drain", "quix", "streams", "streams-tuned"],
     "live-1000": ["live", "--seconds=10", "relay", "quix", "streams"],
-    "live-10000": ["live", "--seconds=10", "--rate=10000", "quix", "streams"],
+    "live-10000": ["live", "--seconds=10", "--rate=10000", "relay", "quix", "streams"],
+    "live-10000-batched": ["live", "--seconds=10", "--rate=10000", "--linger=1", "quix", "streams"],
 }
-SCRIPTS = ["in_process", "loads", "interfaces", "tracing", "halt", "review", "training_speed"]
-LONG = ["takeover", "scale", "chaos"]
+REPEATED = ["tracing", "in_process", "loads", "interfaces", "review"]
+ALL = [*RACES, *REPEATED, "halt", "training_speed", "takeover", "scale", "chaos"]
 
 
 def compile_wheel(folder):
@@ -44,57 +46,64 @@ def compile_wheel(folder):
     return folder / "venv/bin/stream-shield"
 
 
-def warm_broker(stack):
+@contextmanager
+def warm_broker():
     """The first contestant on a new broker would pay for its compiler's warming up."""
-    address = stack.enter_context(broker())
-    heats = [sys.executable, RACE, "live", "relay", "relay", "--seconds=10", "--broker", address]
-    subprocess.run(heats, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
-    return address
+    with broker() as address:
+        heats = [sys.executable, RACE, "live", "relay", "relay", "--seconds=10", "--broker", address]
+        subprocess.run(heats, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+        yield address
 
 
-def keep(name, commands):
-    with (RESULTS / f"{name}.txt").open("w") as results:
-        for command in commands:
-            with subprocess.Popen([sys.executable, *command], cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
-                for line in process.stdout:
-                    print(line, end="", flush=True)
-                    results.write(line)
-            if process.returncode:
-                sys.exit(f"{name} failed")
+def output_of(command):
+    with subprocess.Popen([sys.executable, *command], cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            yield line
+    if process.returncode:
+        sys.exit(f"{command} failed")
 
 
-def show_medians(name):
-    figures = defaultdict(lambda: defaultdict(list))
-    for run in map(json.loads, (RESULTS / f"{name}.txt").read_text().splitlines()):
-        contestant = run.pop("contestant")
-        for figure, value in run.items():
-            figures[contestant][figure].append(value)
-    for contestant, runs in figures.items():
-        print(name, "median:", contestant, {figure: statistics.median(values) for figure, values in runs.items()})
+def medians(runs):
+    """Every run prints the same JSON lines, with other numbers."""
+    for lines in zip(*runs, strict=True):
+        rows = [*map(json.loads, lines)]
+        row = {k: v if isinstance(v, str) else statistics.median(each[k] for each in rows) for k, v in rows[0].items()}
+        yield json.dumps({"median_of": len(rows)} | row) + "\n"
+
+
+def keep(name, command, runs=1):
+    outputs = [[*output_of(command)] for _ in range(runs)]
+    summary = "".join(medians(outputs)) if runs > 1 else ""
+    print(summary, end="", flush=True)
+    (RESULTS / f"{name}.txt").write_text("".join(chain(*outputs, summary)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*RACES, *SCRIPTS, *LONG]))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
     parser.add_argument("--quotes", help="a file of quotes for the race; by default it makes its own")
-    parser.add_argument("--runs", type=int, default=3, help="of each race")
+    parser.add_argument("--runs", type=int, default=3, help="of each race and timing")
     args = parser.parse_args()
-    names = args.names or [*RACES, *SCRIPTS, *LONG]
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        address = None
+    names = args.names or ALL
+    # Without their bytecode, commands would be timed compiling what they import.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    with tempfile.TemporaryDirectory() as folder:
         compiled = compile_wheel(Path(folder)) if {*RACES, "scale"} & {*names} else None
         for name in names:
             print(f"== {name}", flush=True)
-            if name in RACES:
+            script = ["-m", f"benchmarks.{name}"]
+            if name in RACES or name == "tracing":
                 shields = [f"shield={sys.executable} -m stream_shield", f"shield-compiled={compiled}"]
-                address = address or warm_broker(stack)
-                options = ["--broker", address, *(["--quotes", args.quotes] if args.quotes else [])]
-                keep(name, [[RACE, *RACES[name], *shields, *options]] * args.runs)
-                show_medians(name)
-            else:
+                command = [RACE, *RACES[name], *shields] if name in RACES else script
+                quotes = ["--quotes", args.quotes] if args.quotes else []
+                with warm_broker() as address:
+                    keep(name, [*command, "--broker", address, *quotes], args.runs)
+            elif name == "scale":
                 # pyarrow loads pandas wherever it is installed, so memory is measured on the production install.
-                python = ["--python", compiled.with_name("python")] if name == "scale" else []
-                keep(name, [["-m", f"benchmarks.{name}", *python]])
+                keep(name, [*script, "--python", compiled.with_name("python")])
+            else:
+                keep(name, script, args.runs if name in REPEATED else 1)
 
 
 if __name__ == "__main__":

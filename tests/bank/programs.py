@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stream_shield.demo.jars import jar_folder
+from stream_shield.demo.server_properties import free_ports
 from tests.rig import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -58,3 +59,14 @@ def server(command, ready_at, **options):
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def apicurio():
+    """A Schema Registry, and the URL of its Confluent interface."""
+    (port,) = free_ports(1)
+    url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
+    jar = installed("registry/apicurio-registry-app-2.3.1.Final-runner.jar")
+    command = ["java", *QUICK_JVM, "-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}", "-jar", jar]
+    with server(command, f"{url}/subjects") as process:
+        yield process, url

@@ -11,7 +11,7 @@ from stream_shield.clients import OmsClient, PolicyClient, Settings
 from stream_shield.demo.server_properties import free_ports
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.scan import scan
-from tests.bank.programs import QUICK_JVM, http, installed, server
+from tests.bank.programs import apicurio, http
 from tests.bank.schemas import NEWER, OLDER, confluent, record_of
 from tests.rig import Rig, eventually, patient_limits
 
@@ -20,13 +20,8 @@ pytestmark = pytest.mark.programs
 
 @pytest.fixture(scope="module")
 def registry():
-    """Apicurio, through its Confluent interface."""
-    (port,) = free_ports(1)
-    url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
-    jar = installed("registry/apicurio-registry-app-2.3.1.Final-runner.jar")
-    command = ["java", *QUICK_JVM, "-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}", "-jar", jar]
-    with server(command, f"{url}/subjects") as process:
-        yield process, url
+    with apicurio() as started:
+        yield started
 
 
 class Desk(Rig):
