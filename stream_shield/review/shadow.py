@@ -9,7 +9,7 @@ from stream_shield.engine.entries import Commanded, Entry, Joined, Marked, Repor
 from stream_shield.engine.exact import double, exact, is_sane
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.limits import Limits
-from stream_shield.engine.messages import Decision, Execution, Order, Output
+from stream_shield.engine.messages import WHOLE_LIST, Decision, Execution, Order, Output
 from stream_shield.engine.records import Tracked
 from stream_shield.engine.restoring import restore
 from stream_shield.engine.saving import snapshot
@@ -72,6 +72,10 @@ class Shadow:
         if account is None:
             return report
         if report.status == "POSITION":
+            for book in self.ledger.books(report.account) if report.reason == WHOLE_LIST else ():
+                # A book that was left out for being flat may be held here, and would then have been listed.
+                if book.symbol not in account.books or not account.books[book.symbol].position:
+                    book.stated_at = report.sent_at
             theirs, ours = account.books.get(report.symbol), self.ledger.find(report.account, report.symbol)
             drift = 0 if theirs is None or ours is None else ours.position - theirs.position
             return replace(report, position=_shifted(report.position, drift))

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from stream_shield.engine.limits_file import parse_limits
+from stream_shield.engine.messages import WHOLE_LIST
 from stream_shield.review.replay import Replay
 from stream_shield.review.selection import Selection, time_of
 from stream_shield.review.what_if import WhatIf
@@ -103,3 +104,16 @@ def test_limits_that_the_journal_cannot_evaluate_exactly_are_named():
     answer, changes = what_if(desk, other)
     assert answer.inexact.keys() == {"max_quote_wait_sec", "terminal_horizon_sec", "max_gross_exposure", "permitted"}
     assert changes == [(1, 50, "GROSS_EXPOSURE")], "the book is marked at its proposal's quote, 100.01"
+
+
+@pytest.mark.parametrize(("sales", "codes"), [([50, 50], []), ([50], ["POSITION_UNKNOWN"])])
+def test_a_list_of_positions_loses_a_book_only_where_the_recorded_one_was_held(sales, codes):
+    desk = flat_desk()
+    desk.trade(100)
+    for qty in sales:
+        desk.trade(-qty)
+    desk.position(0, symbol="*", reason=WHOLE_LIST)
+    desk.trade(10)
+    answer, changes = what_if(desk, limits_text(max_order_size=70))
+    assert changes == [(1, 70, "MAX_ORDER_SIZE")]
+    assert answer.other.first_bound.keys() == {"MAX_ORDER_SIZE", *codes}
