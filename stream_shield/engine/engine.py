@@ -5,6 +5,7 @@ so a replay needs none of the three.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from stream_shield.engine.apply import apply
 from stream_shield.engine.book import Book
@@ -62,9 +63,10 @@ class Engine:
         self._flat_marks = {book: q for book, q in self._flat_marks.items() if book.account.limits.has_portfolio}
         for symbol, books in self._marked.items():
             tape = self.market.tapes.get(symbol)
-            if tape is not None and tape.latest is not None:
+            if tape is not None and (latest := tape.latest) is not None:
+                earlier = [] if all(is_firm(book, latest) for book in books) else tape.newest_first()
                 for book in books:
-                    quote = next((each for each in tape.newest_first() if is_firm(book, each)), tape.latest)
+                    quote = next((each for each in chain([latest], earlier) if is_firm(book, each)), latest)
                     if can_mark(book, quote, now):
                         self._mark(book, quote, now)
 

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from operator import attrgetter
 from struct import Struct
 from typing import Final
 
@@ -57,8 +57,8 @@ class Sheet:
                 place -= 1
                 found.append(self._quote(place))
 
-    def highest_first(self) -> Iterator[Quote]:
-        return map(self._quote, reversed(range(len(self._seqs))))
+    def quotes(self) -> list[Quote]:
+        return [self._quote(place) for place in range(len(self._seqs))]
 
     def _quote(self, place: int) -> Quote:
         bid, ask, sent_at = _unpack(self._rows, place * ROW)
@@ -81,11 +81,8 @@ class Tape:
         self.future_allowed = FOREVER
         self.cited_within = 0
 
-    def newest_first(self) -> Iterator[Quote]:
-        if self.latest is not None:
-            yield self.latest
-        yield from self.young.highest_first()
-        yield from self.old.highest_first()
+    def newest_first(self) -> list[Quote]:
+        return sorted(self.old.quotes() + self.young.quotes(), key=attrgetter("sent_at", "seq"))[::-1]
 
     def cited(self, seq: int, now: int, limits: BookLimits) -> Quote | None:
         """The widest fresh quote with this number; failing that a stale one, or None."""

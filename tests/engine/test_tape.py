@@ -39,7 +39,7 @@ def test_a_sheet_finds_each_number_and_no_neighbour_in_any_order_of_arrival(seqs
         sheet = sheet_of(arrivals)
         assert [found(sheet, seq) for seq in seqs] == [[quote] for quote in quotes]
         assert not any(found(sheet, seq) for seq in absent)
-        assert list(sheet.highest_first()) == quotes[::-1]
+        assert sheet.quotes() == quotes
 
 
 def test_an_empty_sheet_has_no_quote_numbered_zero():
@@ -50,7 +50,7 @@ def test_an_empty_sheet_has_no_quote_numbered_zero():
 @pytest.mark.parametrize(("bid", "ask"), [(100.0, 100.5), (-2.0, -1.5)])
 def test_a_quote_that_is_sent_again_and_again_is_kept_once(seq, bid, ask):
     quotes = [Quote("AAA", number, bid, ask, START) for number in (1, 2, 3)]
-    assert list(sheet_of(quotes + [quotes[seq - 1]] * 5).highest_first()) == quotes[::-1]
+    assert sheet_of(quotes + [quotes[seq - 1]] * 5).quotes() == quotes
 
 
 def cited_bid(desk, seq):
@@ -111,3 +111,10 @@ def test_a_quote_dated_before_1970_is_stale_and_not_missing():
     desk = Desk(now=0, max_quote_wait_sec=0)
     desk.quote(age=60)
     assert desk.propose(1) == (0, "STALE_QUOTE")
+
+
+def test_of_equally_wide_quotes_with_one_number_the_last_to_arrive_is_cited():
+    desk = Desk()
+    for bid, ask, age in (100.0, 100.5, 0), (101.0, 101.5, 1), (102.0, 102.25, 0):
+        desk.quote(bid, ask, seq=7, age=age)
+    assert cited_bid(desk, 7) == 101.0
