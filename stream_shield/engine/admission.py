@@ -53,7 +53,7 @@ def admit(ledger: Ledger, book: Book, joined: Joined) -> Check | None:
         return veto(Reason.QUOTE_MISSING, proposal, seconds(limits.max_quote_wait), seconds(joined.waited))
     if not has_quote:
         return veto(Reason.STALE_QUOTE, proposal, seconds(limits.max_quote_age), seconds(now - cited.sent_at))
-    if not (sound and _is_usable(book, cited) and (latest is cited or _is_usable(book, latest))):
+    if not (sound and _is_usable(book, cited) and _is_usable(book, latest)):
         return veto(Reason.DATA_INTEGRITY, proposal)
     if not book.known:
         return veto(Reason.POSITION_UNKNOWN, proposal)

@@ -28,7 +28,7 @@ class Account:
         self.unacked: OrderedDict[str, int] = OrderedDict()
         self.ended: dict[int, Tracked] = {}
         self.ended_no = 0
-        self.external_forgotten_until = 0
+        self.external_forgotten_until = -FOREVER
         # Money is quantity x price x multiplier, so in units of SCALE cubed. `portfolio` keeps the sums.
         self.profit = 0
         self.peak_profit = 0

@@ -78,6 +78,7 @@ def _try_slice(ledger: Ledger, book: Book, episode: Episode, latest: Quote | Non
         return held_back_by(ticket) or (UNANSWERED if book.cancelling else "less than a lot is left")
     episode.slices = step
     route(ledger, ticket, Joined(now, proposal, latest, latest, 0), 0.0, False)
-    slices = max(0, episode.deadline - now) // book.limits.clearance_interval
-    size = ticket.size if len(ticket.codes) > 1 else book.limits.max_order_size
+    limits = book.limits
+    slices = max(0, episode.deadline - now) // limits.clearance_interval
+    size = ticket.size if len(ticket.codes) > 1 else limits.max_order_size - limits.max_order_size % limits.lot_size
     return f"only {slices} slices of {plain(size)} fit before the deadline" if uncleared(book) > slices * size else ""

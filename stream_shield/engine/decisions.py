@@ -54,7 +54,7 @@ def open_ticket(book: Book, proposal: Proposal, cited: Quote, latest: Quote, now
     if now >= book.day_ends_at:
         book.turn_day(min(now, proposal.sent_at, latest.sent_at))
     bid, ask = exact(latest.bid), exact(latest.ask)
-    cited_spread = ask - bid if cited is latest else exact(cited.ask) - exact(cited.bid)
+    cited_spread = exact(cited.ask) - exact(cited.bid)
     ticket = Ticket(book, exact(proposal.proposed_qty), book.time_left(now), cited_spread, bid, ask, now)
     if proposal.limit_price is not None:
         ticket.limit_price = exact(proposal.limit_price)

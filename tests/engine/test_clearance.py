@@ -3,6 +3,7 @@
 import pytest
 
 from stream_shield.engine.entries import Lost
+from stream_shield.engine.messages import Alert
 from tests.engine.desk import Desk, alerts, cancels, decisions, orders, outcome
 
 
@@ -110,3 +111,10 @@ def test_the_alert_names_the_guard_that_holds_a_policy_s_slice_back():
     desk = Desk(terminal_clearance_overrides_spread_veto=False).ready(50)
     desk.quote(99.0, 101.0)
     assert "held back by SPREAD_VETO" in desk.offer(-50, left=30)[-1].message
+
+
+def test_the_first_slice_warns_when_whole_lots_cannot_finish_in_time():
+    desk = Desk(lot_size=60, max_inventory=5000).ready(5000)
+    desk.propose(0, left=61)
+    (alert,) = [message for message in desk.wait(1) if isinstance(message, Alert)]
+    assert "has 4,940 still to clear, and only 60 slices of 60 fit" in alert.message

@@ -117,3 +117,9 @@ def test_a_partition_answers_for_its_own_accounts_whether_or_not_they_are_listed
     assert alerts(desk.position(1.0, account="unlisted")) == ["UNKNOWN_ACCOUNT"]
     desk.command("HALT", account="desk")
     assert desk.propose(1) == (0, "HALTED")
+
+
+def test_an_external_fill_dated_zero_is_booked():
+    desk = Desk().ready()
+    assert alerts(desk.step(Execution("desk", "AAA", "FILLED", 0, "manual", "BUY", 7.0))) == ["EXTERNAL_FILL"]
+    assert desk.decide(0).position == 7
