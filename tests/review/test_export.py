@@ -12,7 +12,7 @@ from stream_shield.engine.messages import Alert, Trace
 from stream_shield.errors import InputError
 from stream_shield.review import incident_format
 from stream_shield.review.incident import IncidentFile
-from stream_shield.wire.json import to_json
+from stream_shield.wire.lines import output_line
 from tests.limits import limits_text
 from tests.review.desk import START, Desk, random_desk, run
 
@@ -44,7 +44,7 @@ def test_messages_read_back_from_many_blocks_as_they_were_committed(tmp_path, mo
     blocks = [*file.committed("decisions", 0, 0), *file.committed("orders", 0, 0)]
     committed = sorted((m for m in desk.outputs if not isinstance(m, Alert)), key=lambda m: type(m).__name__)
     assert len(blocks) > 10
-    assert [to_json(message) for block in blocks for message in block] == [*map(to_json, committed)]
+    assert [output_line(message) for block in blocks for message in block] == [*map(output_line, committed)]
 
 
 def test_a_file_cut_anywhere_or_with_a_changed_byte_is_refused_by_name(incident):
