@@ -189,7 +189,9 @@ class _Trouble:
 
     def __call__(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self.last, self.code = error.str(), error.code()
+            self.last = error.str()
+            # librdkafka sometimes reports a failed handshake as a plain transport error.
+            self.code = KafkaError._SSL if "in state SSL_HANDSHAKE" in self.last else error.code()
             if not self.is_quiet and time.monotonic() > self._logged.get(self.code, 0):
                 self._logged[self.code] = time.monotonic() + 10
                 log.warning("Kafka: %s", self.last)
