@@ -67,7 +67,7 @@ def budgets(t: Ticket) -> None:
 def _clip_to_budget(t: Ticket, code: str, limit: int, spent: int) -> None:
     """A spent budget must not trap exposure, so what a limit or a stop demands is free."""
     free = t.room_to_flat if t.clearing or t.reduce_only else t.room_to_flat - t.book.limits.max_inventory
-    t.clip(code, max(limit - spent, free), double(limit), double(spent + t.size))
+    t.clip(code, max(0, limit - spent, free), double(limit), double(spent + t.size))
 
 
 def reduce_only(t: Ticket) -> None:

@@ -213,3 +213,10 @@ def test_negative_prices_mark_and_clear_where_they_are_allowed():
 def test_the_trace_goes_with_the_decision_and_the_order():
     trace = Trace("00-ab-cd-01")
     assert [message.trace for message in Desk().ready().offer(1, trace=trace)] == [trace, trace]
+
+
+def test_an_overspent_day_is_not_recorded_once_the_episode_s_budget_has_left_nothing():
+    desk = Desk().ready()
+    desk.propose(100)
+    desk.set_limits(max_cumulative_qty=50, max_daily_qty=50)
+    assert desk.propose(10) == (0, "CUMULATIVE_BUDGET")
