@@ -17,12 +17,12 @@ from benchmarks.chaos_audit import Evidence, audit, figures
 from benchmarks.chaos_desk import Floor, accounts, limits_of
 from benchmarks.chaos_faults import Faults
 from stream_shield.demo.background import Background
-from stream_shield.demo.broker import LocalKafka
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.demo.paper_oms import PaperOms
 from stream_shield.demo.venue import Venue
-from stream_shield.engine.exact import SCALE
-from stream_shield.kafka.restore import read_state, rebuild
 from stream_shield.kafka.settings import Settings
+from stream_shield.model.exact import SCALE
+from stream_shield.service.restore import read_state, rebuild
 from tests.rig import Rig, eventually
 
 PARTITIONS = 3

@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from stream_shield.engine.messages import Proposal, Quote
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.messages import Proposal, Quote
 from tests.limits import BOOK, table
 
 TICK_SEC = 0.25

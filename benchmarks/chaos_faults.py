@@ -14,7 +14,7 @@ from tests.rig import eventually
 
 FORGETFUL_SHIELD = """
 from stream_shield.cli.main import main
-from stream_shield.kafka import restore
+from stream_shield.service import restore
 exact = restore.restore
 def forgetful(*arguments):
     ledger, waiting = exact(*arguments)

@@ -13,13 +13,13 @@ from pathlib import Path
 from statistics import median
 
 from stream_shield.demo.background import Background
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.engine.messages import Proposal, Quote
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import messages_of
+from stream_shield.model.messages import Proposal, Quote
 from tests.faults.tampering import account_on
 from tests.limits import limits_text
 from tests.rig import Rig, eventually

@@ -11,11 +11,11 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.engine.messages import Command
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.settings import Settings
-from stream_shield.operations.progress import Progress
+from stream_shield.model.messages import Command
+from stream_shield.operations.committed_offsets import Progress
 from stream_shield.operations.sending import await_command, send_command
 from tests.rig import Rig, eventually, patient_limits
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from stream_shield.clients import OmsClient, Order, PolicyClient, Proposal, Quote, Settings
-from stream_shield.demo.broker import LocalKafka
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.wire.lines import event_line
 from tests.rig import Rig, eventually, patient_limits
 

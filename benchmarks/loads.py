@@ -14,11 +14,11 @@ import threading
 import uuid
 from dataclasses import dataclass, field
 
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.engine.messages import Execution, Proposal, Quote
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.messages import Execution, Proposal, Quote
 from tests.bank.programs import apicurio
 from tests.rig import Rig, eventually, patient_limits
 

@@ -21,14 +21,14 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.engine.messages import Proposal, Quote
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.publisher import Publisher, produce
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.setup import set_up
 from stream_shield.kafka.tail import messages_of
+from stream_shield.model.messages import Proposal, Quote
 
 SYMBOLS = [f"S{n:02}" for n in range(30)]
 A_MINUTE = 6000

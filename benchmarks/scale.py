@@ -18,12 +18,12 @@ from pathlib import Path
 import psutil
 from confluent_kafka import Consumer, TopicPartition
 
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.engine.messages import Execution, Proposal, Quote
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
+from stream_shield.model.messages import Execution, Proposal, Quote
 from tests.rig import Rig, eventually, patient_limits
 
 PARTITIONS, ROUND = 4, 10_000

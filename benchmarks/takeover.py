@@ -16,11 +16,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from stream_shield.demo.background import Background
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.engine.messages import Quote
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.messages import Quote
 from tests.faults.tampering import account_on
 from tests.limits import limits_text
 from tests.rig import Rig, eventually

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from stream_shield import training as t
-from stream_shield.engine.messages import Decision
+from stream_shield.model.messages import Decision
 from stream_shield.training.transitions import write_transitions
 
 STEPS, DECISIONS = 100_000, 500_000

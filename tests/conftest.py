@@ -39,7 +39,7 @@ def kafka_address(request):
     if request.config.getoption("--kafka") == "container":
         yield from _in_container()
     else:
-        from stream_shield.demo.broker import LocalKafka
+        from stream_shield.demo.broker.local_kafka import LocalKafka
 
         with LocalKafka(settings=SERVER_PROPERTIES) as kafka:
             yield kafka.address

@@ -8,13 +8,13 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
-from stream_shield.engine.messages import Command, Execution, Proposal, Quote
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.setup import set_up
-from stream_shield.kafka.shield import Shield
 from stream_shield.kafka.tail import messages_of
+from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.service.loop import Shield
 from stream_shield.telemetry.tracing import Tracing
 from tests.limits import limits_text
 

@@ -13,8 +13,8 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from stream_shield.cli.main import main
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.demo.jars import jar_folder
+from stream_shield.demo.broker.jars import jar_folder
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.errors import ShieldError
 
 

@@ -7,9 +7,9 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from stream_shield.cli.main import main
-from stream_shield.engine.messages import Quote
+from stream_shield.clients.pacing import MAX_BATCH, paced
 from stream_shield.kafka.connection import Connection
-from stream_shield.kafka.feed import MAX_BATCH, paced
+from stream_shield.model.messages import Quote
 
 SECOND = 1_000_000
 JAN_2 = 1_704_153_600 * SECOND

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from stream_shield.demo.broker import LocalKafka
+    from stream_shield.demo.broker.local_kafka import LocalKafka
 
     for ending in signal.SIGINT, signal.SIGTERM:
         signal.signal(ending, signal.default_int_handler)

@@ -10,7 +10,7 @@ import argparse
 import json
 from pathlib import Path
 
-from stream_shield.cli.table_options import add_table_options, table_options_from
+from stream_shield.cli.options.tables import add_table_options, table_options_from
 from stream_shield.errors import InputError
 from stream_shield.training import training_extra
 
@@ -41,16 +41,16 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--risk-aversion must be from 0.00001 to 100000, not {args.risk_aversion:g}")
     budget = _percent(args, "budget")
     with training_extra():
-        from stream_shield.training.calibration import calibrate
-        from stream_shield.training.calibration_output import as_data, as_text
-        from stream_shield.training.objectives import Market
-        from stream_shield.training.prices import read_history
+        from stream_shield.training.calibration.calibrate import calibrate
+        from stream_shield.training.calibration.output import as_data, as_text
+        from stream_shield.training.calibration.prices import read_history
+        from stream_shield.training.objectives.gaussian import Market
 
         history = read_history(args.file, table_options_from(args)) if args.file else None
         source = history or Market(mean_pct=_percent(args, "mean"), deviation_pct=_percent(args, "deviation"))
         result = calibrate(source, budget, args.risk_aversion, args.step_size)
         if args.plot:
-            from stream_shield.training.calibration_plot import plot_calibration
+            from stream_shield.training.calibration.plot import plot_calibration
 
             plot_calibration(result, args.plot)
     print(json.dumps(as_data(result, history), indent=2) if args.json else as_text(result, history))

@@ -22,19 +22,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stream_shield.cli.options import add_settings, settings_from
+from stream_shield.cli.options.connection import add_settings, settings_from
+from stream_shield.cli.options.quotes import add_quote_options, guessed_quote_file
 from stream_shield.cli.output import add_json, print_json
-from stream_shield.cli.quote_options import add_quote_options, guessed_quote_file
 from stream_shield.errors import InputError, ShieldError
+from stream_shield.files.text import printable
 from stream_shield.kafka.settings import ENV_PREFIX, Settings
-from stream_shield.wire.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from stream_shield.demo.floor import Floor
     from stream_shield.demo.market import Market
-    from stream_shield.demo.tally import Tally
+    from stream_shield.demo.views.scorecard import Tally
     from stream_shield.kafka.connection import Connection
 
 LEAST_SEC, MOST_SEC = 2, 3600
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_once(args: argparse.Namespace, market: "Market", console: "Console") -> int:
-    from stream_shield.demo.broker import LocalKafka
+    from stream_shield.demo.broker.local_kafka import LocalKafka
     from stream_shield.demo.floor import Floor
     from stream_shield.demo.shield_process import shield_process
     from stream_shield.demo.topics import new_topics
@@ -104,10 +104,10 @@ def _run_once(args: argparse.Namespace, market: "Market", console: "Console") ->
 
 def _review(connection: "Connection", folder: Path, console: "Console") -> None:
     from stream_shield.review import report_extra
-    from stream_shield.review.incident import IncidentFile
-    from stream_shield.review.incident_format import write_incident
+    from stream_shield.review.archive.incident import IncidentFile
+    from stream_shield.review.archive.incident_format import write_incident
+    from stream_shield.review.archive.topics import Topics
     from stream_shield.review.selection import Selection
-    from stream_shield.review.topics import Topics
 
     incident, report = folder / "incident.avro", folder / "report.html"
     folder.mkdir(parents=True, exist_ok=True)
@@ -116,7 +116,7 @@ def _review(connection: "Connection", folder: Path, console: "Console") -> None:
     _say(console, "Replay", f"stream-shield replay {shlex.quote(str(incident))} --verify")
     try:
         with report_extra():
-            from stream_shield.review.report import write_report
+            from stream_shield.review.report.html import write_report
     except ShieldError as missing:
         _say(console, "Report", str(missing))
     else:
@@ -142,8 +142,8 @@ def _send_traffic(args: argparse.Namespace, market: "Market", console: "Console"
 
 def _play(floor: "Floor", args: argparse.Namespace, console: "Console") -> "Tally":
     from stream_shield.demo.episode import Episode
-    from stream_shield.demo.narrator import Narrator
-    from stream_shield.demo.summary import as_document, print_summary
+    from stream_shield.demo.views.narrator import Narrator
+    from stream_shield.demo.views.summary import as_document, print_summary
 
     console.print()
     tally = Episode(floor, args.seconds, Narrator(console)).play()
@@ -159,7 +159,7 @@ def _market(args: argparse.Namespace, console: "Console") -> "Market":
     from stream_shield.demo.market import toy_market
     from stream_shield.demo.recording import recorded_market
     from stream_shield.demo.terms import BUDGET_LOTS, CAP_LOTS, ORDER_LOTS
-    from stream_shield.demo.wording import amount
+    from stream_shield.demo.views.wording import amount
 
     speed = args.speed or (None if args.max_gap == math.inf else 1.0)
     if args.quotes:
@@ -181,7 +181,7 @@ def _market(args: argparse.Namespace, console: "Console") -> "Market":
 
 def _limits(market: "Market", args: argparse.Namespace) -> str:
     from stream_shield.demo.policies import ACCOUNTS
-    from stream_shield.engine.limits_file import parse_limits
+    from stream_shield.limits.file import parse_limits
 
     return parse_limits(market.terms.limits(ACCOUNTS, args.seconds)).text
 

@@ -9,10 +9,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stream_shield.cli.options import add_settings, settings_from
-from stream_shield.cli.quote_options import add_quote_options, quote_file_from
-from stream_shield.engine.messages import Quote
-from stream_shield.wire.quote_file import QuoteFile
+from stream_shield.cli.options.connection import add_settings, settings_from
+from stream_shield.cli.options.quotes import add_quote_options, quote_file_from
+from stream_shield.files.quotes import QuoteFile
+from stream_shield.model.messages import Quote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +46,8 @@ def _publish(file: QuoteFile, args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
+    from stream_shield.clients.pacing import paced
     from stream_shield.kafka.connection import Connection
-    from stream_shield.kafka.feed import paced
     from stream_shield.kafka.publisher import Publisher
 
     # Faster than recorded, a request for every few quotes would cost more than reading the file does.

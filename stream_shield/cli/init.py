@@ -4,7 +4,7 @@ import argparse
 import getpass
 from pathlib import Path
 
-from stream_shield.cli.options import add_settings, settings_from
+from stream_shield.cli.options.connection import add_settings, settings_from
 from stream_shield.errors import InputError
 
 MAX_PARTITIONS = 256
@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from stream_shield.engine.limits_file import parse_limits
+    from stream_shield.files.text import read_text
     from stream_shield.kafka.connection import Connection
     from stream_shield.kafka.setup import set_up
-    from stream_shield.wire.text import read_text
+    from stream_shield.limits.file import parse_limits
 
     if args.partitions is not None and not 1 <= args.partitions <= MAX_PARTITIONS:
         raise InputError(f"--partitions must be from 1 to {MAX_PARTITIONS}")

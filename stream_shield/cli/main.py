@@ -12,28 +12,29 @@ import sys
 from collections.abc import Sequence
 
 from stream_shield.errors import InputError, ShieldError
-from stream_shield.wire.text import printable
+from stream_shield.files.text import printable
 
 COMMANDS = {
-    "demo": "run the whole system on a local Kafka",
-    "broker": "run a local Kafka",
-    "init": "create the topics and publish the first limits",
-    "run": "run the shield",
-    "feed": "publish a file of quotes",
-    "simulate": "run a file of events through the engine, with no broker",
-    "limits": "check, compare, apply and review limits",
-    "halt": "veto all proposals in a scope and cancel its working orders",
-    "reduce-only": "allow a scope only orders towards flat",
-    "resume": "lift the stops of a scope",
-    "positions": "load a broker's positions",
-    "orders": "release an order whose last report was lost",
-    "status": "show positions, budgets, deadlines and stops",
-    "watch": "show interceptions and alerts as they happen",
-    "replay": "run the journal through the engine again",
-    "report": "write an incident report as one HTML file",
-    "export": "save an incident file, audit tables or training transitions",
-    "calibrate": "estimate shortfall rates and exposure caps from prices",
+    "demo": ("demo", "run the whole system on a local Kafka"),
+    "broker": ("broker", "run a local Kafka"),
+    "init": ("init", "create the topics and publish the first limits"),
+    "run": ("run", "run the shield"),
+    "feed": ("feed", "publish a file of quotes"),
+    "simulate": ("simulate", "run a file of events through the engine, with no broker"),
+    "limits": ("operate.limits", "check, compare, apply and review limits"),
+    "halt": ("operate.halt", "veto all proposals in a scope and cancel its working orders"),
+    "reduce-only": ("operate.reduce_only", "allow a scope only orders towards flat"),
+    "resume": ("operate.resume", "lift the stops of a scope"),
+    "positions": ("operate.positions", "load a broker's positions"),
+    "orders": ("operate.orders", "release an order whose last report was lost"),
+    "status": ("operate.status", "show positions, budgets, deadlines and stops"),
+    "watch": ("review.watch", "show interceptions and alerts as they happen"),
+    "replay": ("review.replay", "run the journal through the engine again"),
+    "report": ("review.report", "write an incident report as one HTML file"),
+    "export": ("review.export", "save an incident file, audit tables or training transitions"),
+    "calibrate": ("calibrate", "estimate shortfall rates and exposure caps from prices"),
 }
+"""Each command's module under `cli`, and its summary."""
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -41,10 +42,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         prog="stream-shield", description="Hard pre-trade limits for trading policies, inline on Kafka."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, (path, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if argv and argv[0] == name:
-            module = importlib.import_module(f"stream_shield.cli.{name.replace('-', '_')}")
+            module = importlib.import_module(f"stream_shield.cli.{path}")
             command.description = module.__doc__
             command.set_defaults(run=module.run)
             module.add_arguments(command)

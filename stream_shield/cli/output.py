@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from math import isfinite
 from typing import Any, TextIO
 
-from stream_shield.wire.text import printable
+from stream_shield.files.text import printable
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -6,7 +6,7 @@ SIGTERM or Ctrl-C finishes the transactions under way, hands the partitions over
 import argparse
 import logging
 
-from stream_shield.cli.options import add_settings, settings_from
+from stream_shield.cli.options.connection import add_settings, settings_from
 from stream_shield.errors import InputError, ShieldError
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.kafka.secrets import secrets_in
-    from stream_shield.kafka.service import serve
+    from stream_shield.service.process import serve
     from stream_shield.telemetry.export import flush
     from stream_shield.telemetry.logs import logging_to_stderr
 

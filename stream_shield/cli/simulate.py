@@ -17,10 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from stream_shield.engine.limits_file import parse_limits
     from stream_shield.engine.simulation import Simulation
+    from stream_shield.files.text import read_text
+    from stream_shield.limits.file import parse_limits
     from stream_shield.wire.lines import output_line, read_events
-    from stream_shield.wire.text import read_text
 
     simulation, out = Simulation(parse_limits(read_text(args.limits)).text), sys.stdout.buffer
     at = None

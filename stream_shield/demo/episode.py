@@ -4,13 +4,13 @@ import time
 from typing import Literal
 
 from stream_shield.demo.floor import Floor
-from stream_shield.demo.narrator import Narrator
 from stream_shield.demo.policies import ACCOUNTS, HALT, POLICIES, RESUME, ROGUE, STEPS, STORY
-from stream_shield.demo.tally import Score, Tally
 from stream_shield.demo.terms import CAP_LOTS, GRACE_SEC
 from stream_shield.demo.trader import Trader
-from stream_shield.engine.messages import Command
+from stream_shield.demo.views.narrator import Narrator
+from stream_shield.demo.views.scorecard import Score, Tally
 from stream_shield.kafka.connection import now
+from stream_shield.model.messages import Command
 
 SETTLE_SEC = 0.3
 """The books must stay flat this long, so that an order still on its way is not missed."""

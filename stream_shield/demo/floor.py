@@ -6,18 +6,18 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Self
 
+from stream_shield.clients.pacing import paced
+from stream_shield.clients.policy import PolicyClient
 from stream_shield.demo.background import Background
 from stream_shield.demo.market import Market
 from stream_shield.demo.paper_oms import PaperOms
 from stream_shield.demo.policies import POLICIES
 from stream_shield.demo.venue import Venue
-from stream_shield.engine.messages import Alert, Decision, Order, Quote
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
-from stream_shield.kafka.feed import paced
-from stream_shield.kafka.policy_client import PolicyClient
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.messages import Alert, Decision, Order, Quote
 
 START_TIMEOUT_SEC = 120
 

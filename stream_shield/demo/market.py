@@ -7,8 +7,8 @@ from itertools import count
 from math import inf, nan
 
 from stream_shield.demo.terms import Terms
-from stream_shield.engine.exact import SECOND
-from stream_shield.engine.messages import Quote
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Quote
 
 TICKS_AN_EPISODE = 800
 SPREAD_GAPS = range(361, 384), range(501, 519)

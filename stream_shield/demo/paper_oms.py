@@ -10,14 +10,14 @@ import threading
 from collections.abc import Iterable
 from typing import Self
 
+from stream_shield.clients.oms import OmsClient
 from stream_shield.demo.background import Background
 from stream_shield.demo.venue import Report, Venue
-from stream_shield.engine.exact import SECOND
-from stream_shield.engine.messages import Order, Quote
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.kafka.oms_client import OmsClient
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Order, Quote
 
 POLL_SEC = 0.01
 QUOTES_SINCE = 60 * SECOND

@@ -7,11 +7,11 @@ from statistics import median
 
 from stream_shield.demo.market import Market
 from stream_shield.demo.terms import Terms
-from stream_shield.engine.exact import SCALE, SECOND, exact
-from stream_shield.engine.messages import Quote
-from stream_shield.engine.quotes import is_usable
 from stream_shield.errors import InputError
-from stream_shield.wire.quote_file import QuoteFile
+from stream_shield.files.quotes import QuoteFile
+from stream_shield.model.exact import SCALE, SECOND, exact
+from stream_shield.model.messages import Quote
+from stream_shield.model.quotes import is_usable
 
 MAX_ROWS = 1_000_000
 MAX_SAMPLE = 8192

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from stream_shield.demo import reaper
 from stream_shield.errors import ShieldError
-from stream_shield.wire.text import printable
+from stream_shield.files.text import printable
 
 STOP_TIMEOUT_SEC = 10
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stream_shield.engine.exact import SCALE, exact
+from stream_shield.model.exact import SCALE, exact
 
 ORDER_LOTS = 100
 CAP_LOTS = 1000

@@ -7,9 +7,9 @@ from confluent_kafka import KafkaException
 
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection
-from stream_shield.kafka.history import limits_in_force
-from stream_shield.kafka.layout import TOPICS
+from stream_shield.kafka.control_log import limits_in_force
 from stream_shield.kafka.setup import set_up
+from stream_shield.kafka.topics import TOPICS
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 from math import isfinite
 
+from stream_shield.clients.policy import PolicyClient
 from stream_shield.demo.policies import Policy
-from stream_shield.demo.tally import Score
 from stream_shield.demo.terms import Terms
-from stream_shield.engine.messages import Quote
-from stream_shield.kafka.policy_client import PolicyClient
+from stream_shield.demo.views.scorecard import Score
+from stream_shield.model.messages import Quote
 
 RESTING_BID = 0.97
 """Of the bid."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from stream_shield.engine.exact import SCALE, exact, micros
-from stream_shield.engine.messages import Order, Quote
-from stream_shield.engine.quotes import is_usable
-from stream_shield.kafka.oms_client import OrderStatus
+from stream_shield.clients.oms import OrderStatus
+from stream_shield.model.exact import SCALE, exact, micros
+from stream_shield.model.messages import Order, Quote
+from stream_shield.model.quotes import is_usable
 
 BookKey: TypeAlias = tuple[str, str]
 """An account and a symbol."""

@@ -5,13 +5,13 @@ from math import inf
 from stream_shield.engine.book import Book
 from stream_shield.engine.codes import Reason
 from stream_shield.engine.entries import Joined
-from stream_shield.engine.exact import exact, is_sane, micros, seconds
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import Check, Proposal, Quote
 from stream_shield.engine.orders import settle_through
-from stream_shield.engine.quotes import is_fresh, is_usable
 from stream_shield.engine.records import Episode
 from stream_shield.engine.review import review
+from stream_shield.model.exact import exact, is_sane, micros, seconds
+from stream_shield.model.messages import Check, Proposal, Quote
+from stream_shield.model.quotes import is_fresh, is_usable
 
 
 def veto(code: str, proposal: Proposal, limit: float | None = None, seen: float | None = None) -> Check:

@@ -8,10 +8,10 @@ from stream_shield.engine.entries import Commanded, Entry, Joined, Lost, Marked,
 from stream_shield.engine.executions import book_report, distrust
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.marks import mark
-from stream_shield.engine.messages import SHIELD
 from stream_shield.engine.records import Stop
 from stream_shield.engine.review import review
 from stream_shield.engine.stops import impose
+from stream_shield.model.messages import SHIELD
 
 FIRM_REMEDY = "It may have been a halt, so the firm is halted: send it again, then `stream-shield resume --firm`."
 

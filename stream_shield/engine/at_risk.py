@@ -2,10 +2,10 @@
 
 from stream_shield.engine.book import Book
 from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.exact import plain
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.orders import unfilled
 from stream_shield.engine.ticket import Ticket
+from stream_shield.model.exact import plain
 
 
 def uncleared(book: Book) -> int:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any
 
-from stream_shield.engine.exact import FOREVER, SECOND
-from stream_shield.engine.limits import AccountLimits, BookLimits
 from stream_shield.engine.records import Episode, Stop, Tracked
 from stream_shield.engine.window import Window
+from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.model.exact import FOREVER, SECOND
 
 
 class Account:

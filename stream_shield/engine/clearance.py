@@ -7,12 +7,12 @@ from stream_shield.engine.book import Book
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.decisions import open_ticket, route, run_guards
 from stream_shield.engine.entries import Joined
-from stream_shield.engine.exact import plain
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import SHIELD, Proposal, Quote
-from stream_shield.engine.quotes import is_fresh, is_usable
 from stream_shield.engine.records import Episode
 from stream_shield.engine.review import review
+from stream_shield.model.exact import plain
+from stream_shield.model.messages import SHIELD, Proposal, Quote
+from stream_shield.model.quotes import is_fresh, is_usable
 
 UNANSWERED: Final = "the OMS has not ended an order that was cancelled"
 

@@ -3,14 +3,13 @@
 from stream_shield.engine.book import Account
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.limit_tables import MAX_NAME
-from stream_shield.engine.limits import AccountLimits, Limits
-from stream_shield.engine.limits_file import parse_limits
-from stream_shield.engine.messages import Command
 from stream_shield.engine.records import Stop
 from stream_shield.engine.review import review
 from stream_shield.engine.stops import impose, lift
 from stream_shield.errors import RLSafetyError
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.resolved import AccountLimits, Limits
+from stream_shield.model.messages import MAX_NAME, Command
 
 
 def obey(ledger: Ledger, command: Command, now: int) -> None:

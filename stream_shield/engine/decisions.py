@@ -7,13 +7,13 @@ from stream_shield.engine.at_risk import held_back_by, warn
 from stream_shield.engine.book import Book
 from stream_shield.engine.codes import DATA_FAILURES, AlertKind, Reason
 from stream_shield.engine.entries import Joined
-from stream_shield.engine.exact import SECOND, double, exact, seconds
 from stream_shield.engine.guards import CHAIN, run_chain
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import Check, Decision, Proposal, Quote
 from stream_shield.engine.orders import place
 from stream_shield.engine.portfolio import revalue
 from stream_shield.engine.ticket import Ticket
+from stream_shield.model.exact import SECOND, double, exact, seconds
+from stream_shield.model.messages import Check, Decision, Proposal, Quote
 
 PARTITIONER_REMEDY = (
     "Key records by account and partition as Java does: in librdkafka clients set partitioner=murmur2_random."

@@ -15,9 +15,9 @@ from stream_shield.engine.join import Join
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.market import Market
 from stream_shield.engine.marks import can_mark, is_firm, moves_mark
-from stream_shield.engine.messages import Command, Execution, Proposal, Quote
 from stream_shield.engine.records import Waiting
 from stream_shield.engine.timers import Timers
+from stream_shield.model.messages import Command, Execution, Proposal, Quote
 
 
 class Engine:

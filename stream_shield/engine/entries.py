@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from stream_shield.engine.messages import Command, Execution, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Proposal, Quote
 
 Source: TypeAlias = Literal["proposals", "quotes", "executions", "control"]
 

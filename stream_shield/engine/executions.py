@@ -5,15 +5,15 @@ from typing import Final
 from stream_shield.engine.book import Account, Book
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.decisions import PARTITIONER_REMEDY
-from stream_shield.engine.exact import SECOND, exact, plain
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import UNSENT, Execution
 from stream_shield.engine.orders import acknowledge, add_working, charge, forget, release, remember, unfilled
 from stream_shield.engine.positions import adopt, date_of, lose_position
 from stream_shield.engine.records import Tracked
 from stream_shield.engine.review import review
 from stream_shield.engine.sense import MAX_ID, senseless, was_ours
 from stream_shield.engine.stops import halt_account, halted_remedy
+from stream_shield.model.exact import SECOND, exact, plain
+from stream_shield.model.messages import UNSENT, Execution
 
 ENDING: Final = frozenset({"FILLED", "CANCELED", "REJECTED", "EXPIRED"})
 MAX_SKEW: Final = 3600 * SECOND

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Final, TypeAlias
 
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.exact import double, seconds
 from stream_shield.engine.portfolio import portfolio_limits
 from stream_shield.engine.pricing import order_value, price
 from stream_shield.engine.ticket import Ticket
+from stream_shield.model.exact import double, seconds
 
 Guard: TypeAlias = Callable[[Ticket], None]
 

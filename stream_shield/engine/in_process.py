@@ -7,14 +7,14 @@ from typing import Any, Final, SupportsFloat
 
 from stream_shield.engine.book import Account, Book
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.exact import LARGEST, double, exact, is_sane, micros
 from stream_shield.engine.guards import QUANTITY_GUARDS, run_chain
-from stream_shield.engine.limits import AccountLimits, BookLimits
-from stream_shield.engine.quotes import is_usable
 from stream_shield.engine.records import Episode
 from stream_shield.engine.steps import ExecutionState, SafeAction
 from stream_shield.engine.ticket import Ticket
 from stream_shield.errors import RLSafetyError
+from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.model.exact import LARGEST, double, exact, is_sane, micros
+from stream_shield.model.quotes import is_usable
 
 DATA_INTEGRITY: Final = (Reason.DATA_INTEGRITY.value,)
 

@@ -7,9 +7,9 @@ from typing import Final
 from stream_shield.engine.book import Book
 from stream_shield.engine.entries import Joined
 from stream_shield.engine.market import Market
-from stream_shield.engine.messages import Proposal
-from stream_shield.engine.quotes import is_fresh
 from stream_shield.engine.records import Waiting
+from stream_shield.model.messages import Proposal
+from stream_shield.model.quotes import is_fresh
 
 MAX_WAITING_IN_BOOK: Final = 10_000
 MAX_WAITING: Final = 50_000

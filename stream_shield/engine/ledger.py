@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Final, TypeAlias
 
 from stream_shield.engine.book import Account, Book
-from stream_shield.engine.exact import SECOND
-from stream_shield.engine.limits import BookLimits, Limits
-from stream_shield.engine.messages import Alert, Output
 from stream_shield.engine.records import Standing, Stop, Tracked
+from stream_shield.limits.resolved import BookLimits, Limits
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Alert, Output
 
 Scope: TypeAlias = tuple[str, str | None, str | None, str | None]
 """A stop's kind, account, symbol and policy."""

@@ -5,11 +5,11 @@ from typing import Final
 
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.entries import Noticed
-from stream_shield.engine.exact import FOREVER, SECOND
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.limits import Limits
-from stream_shield.engine.messages import Quote
 from stream_shield.engine.tape import Sheet, Tape
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.exact import FOREVER, SECOND
+from stream_shield.model.messages import Quote
 
 SHEET_QUOTES: Final = 10_000
 """A symbol keeps this many quotes at least, and twice as many at most, while they are fresh."""

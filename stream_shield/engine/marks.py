@@ -1,11 +1,11 @@
 """A book's mark: the mid of its latest usable quote within `max_spread`, or until there is one, of any usable quote."""
 
 from stream_shield.engine.book import Book
-from stream_shield.engine.exact import exact
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import Quote
-from stream_shield.engine.quotes import is_usable, width
 from stream_shield.engine.review import review
+from stream_shield.model.exact import exact
+from stream_shield.model.messages import Quote
+from stream_shield.model.quotes import is_usable, width
 
 
 def is_firm(book: Book, quote: Quote) -> bool:

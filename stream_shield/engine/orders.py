@@ -5,11 +5,11 @@ from typing import Final
 from msgspec.structs import replace
 
 from stream_shield.engine.book import Account, Book
-from stream_shield.engine.exact import SECOND, double
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import Order, Proposal
 from stream_shield.engine.records import Tracked
 from stream_shield.engine.ticket import Ticket
+from stream_shield.model.exact import SECOND, double
+from stream_shield.model.messages import Order, Proposal
 
 NEVER: Final = 253_402_300_799_999_999
 """The last microsecond of the year 9999."""

@@ -2,8 +2,8 @@
 
 from stream_shield.engine.book import Account, Book
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.exact import MONEY, SCALE, double
 from stream_shield.engine.ticket import Ticket
+from stream_shield.model.exact import MONEY, SCALE, double
 
 
 def equity_of(account: Account) -> int:

@@ -4,10 +4,10 @@ from typing import Final
 
 from stream_shield.engine.book import Account, Book
 from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.exact import SECOND, exact, plain
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import WHOLE_LIST, Execution
 from stream_shield.engine.review import review
+from stream_shield.model.exact import SECOND, exact, plain
+from stream_shield.model.messages import WHOLE_LIST, Execution
 
 OLDEST_REPORT: Final = 365 * 86_400 * SECOND
 

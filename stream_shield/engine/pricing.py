@@ -1,8 +1,8 @@
 """The guards that price an order and cap its value."""
 
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.exact import MONEY, double
 from stream_shield.engine.ticket import Ticket
+from stream_shield.model.exact import MONEY, double
 
 
 def price(t: Ticket) -> None:

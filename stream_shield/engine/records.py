@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from stream_shield.engine.messages import Order, Proposal
+from stream_shield.model.messages import Order, Proposal
 
 
 class Record(Struct, array_like=True, gc=False):

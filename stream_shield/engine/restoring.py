@@ -7,8 +7,6 @@ from typing import Any, Final
 from stream_shield.engine.book import Account
 from stream_shield.engine.commands import install
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.limits import AccountLimits, BookLimits
-from stream_shield.engine.limits_file import parse_limits
 from stream_shield.engine.orders import add_working, unfilled
 from stream_shield.engine.portfolio import revalue
 from stream_shield.engine.records import (
@@ -23,6 +21,8 @@ from stream_shield.engine.records import (
     Waiting,
     WindowPage,
 )
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.resolved import AccountLimits, BookLimits
 
 DERIVED: Final = ("account", "window_starts", "last_limits")
 ACCOUNT_FIELDS: Final = [name for name in AccountRecord.__struct_fields__ if name not in DERIVED]

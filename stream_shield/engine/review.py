@@ -3,12 +3,12 @@
 from stream_shield.engine.book import Account, Book
 from stream_shield.engine.cancels import cancel_what_must_go
 from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.exact import MONEY, SCALE
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import SHIELD
 from stream_shield.engine.portfolio import equity_of, revalue
 from stream_shield.engine.records import Stop
 from stream_shield.engine.stops import impose
+from stream_shield.model.exact import MONEY, SCALE
+from stream_shield.model.messages import SHIELD
 
 
 def review(ledger: Ledger, book: Book, now: int) -> None:

@@ -3,8 +3,8 @@
 from typing import Final
 
 from stream_shield.engine.book import Account
-from stream_shield.engine.exact import is_sane
-from stream_shield.engine.messages import Execution
+from stream_shield.model.exact import is_sane
+from stream_shield.model.messages import Execution
 
 MAX_ID: Final = 256
 MAX_BOOKS: Final = 200_000

@@ -3,7 +3,7 @@
 from stream_shield.engine.engine import Engine
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.market import Market
-from stream_shield.engine.messages import Command, Execution, Output, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Output, Proposal, Quote
 
 
 class Simulation:

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from stream_shield.engine.exact import LARGEST
-from stream_shield.engine.messages import Check
 from stream_shield.errors import RLSafetyError
+from stream_shield.model.exact import LARGEST
+from stream_shield.model.messages import Check
 
 
 class ExecutionState(Struct, frozen=True, gc=False):

@@ -5,8 +5,8 @@ from typing import Final
 from stream_shield.engine.book import Account
 from stream_shield.engine.cancels import cancel_what_must_go
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import SHIELD
 from stream_shield.engine.records import Stop
+from stream_shield.model.messages import SHIELD
 
 MAX_TEXT: Final = 1000
 

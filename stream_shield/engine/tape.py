@@ -6,10 +6,10 @@ from operator import attrgetter
 from struct import Struct
 from typing import Final
 
-from stream_shield.engine.exact import FOREVER
-from stream_shield.engine.limits import BookLimits
-from stream_shield.engine.messages import Quote
-from stream_shield.engine.quotes import is_fresh, width
+from stream_shield.limits.resolved import BookLimits
+from stream_shield.model.exact import FOREVER
+from stream_shield.model.messages import Quote
+from stream_shield.model.quotes import is_fresh, width
 
 ROW: Final = 24
 _pack: Final = Struct("ddq").pack

@@ -2,8 +2,8 @@
 
 from stream_shield.engine.book import Book
 from stream_shield.engine.codes import BLAMELESS
-from stream_shield.engine.exact import double
-from stream_shield.engine.messages import Check
+from stream_shield.model.exact import double
+from stream_shield.model.messages import Check
 
 
 class Ticket:

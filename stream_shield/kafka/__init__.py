@@ -1,1 +1,1 @@
-"""The transactional loop, topic set-up and the clients."""
+"""Kafka for every layer above: settings, connections, topics, readers and publishers."""

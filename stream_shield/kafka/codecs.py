@@ -3,15 +3,15 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from stream_shield.engine.messages import Alert, Command, Decision, Execution, Message, Order, Proposal, Quote
 from stream_shield.errors import InputError
+from stream_shield.files.text import read_text
 from stream_shield.kafka.settings import MessageTopic, Settings
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Message, Order, Proposal, Quote
 from stream_shield.wire.avro import AvroCodec, single_object_header
 from stream_shield.wire.codec import Codec
 from stream_shield.wire.json import JsonCodec
 from stream_shield.wire.mapped_json import MappedJsonCodec
 from stream_shield.wire.reshaping import OWN_SHAPE
-from stream_shield.wire.text import read_text
 
 if TYPE_CHECKING:
     from stream_shield.wire.registry import Registry

@@ -40,6 +40,15 @@ CONSUMER = {
     "queued.min.messages": 30_000,
     "queued.max.messages.kbytes": 16_384,
 }
+# Only the classic protocol lets a client ask for so short a session; six seconds is a default broker's least.
+GROUP_MEMBER = {
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "cooperative-sticky",
+    "session.timeout.ms": 6000,
+    "heartbeat.interval.ms": 250,
+    "max.poll.interval.ms": 30_000,
+    "auto.offset.reset": "latest",
+}
 NEW_LEADER = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE, KafkaError.OFFSET_NOT_AVAILABLE)
 SECURITY = {
     KafkaError._AUTHENTICATION: "refuses this login ({}): check sasl.mechanism, sasl.username and the password",

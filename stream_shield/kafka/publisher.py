@@ -6,10 +6,10 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from stream_shield.engine.messages import Command, Execution, Proposal, Quote
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.settings import MessageTopic
+from stream_shield.model.messages import Command, Execution, Proposal, Quote
 from stream_shield.telemetry.headers import Headers
 from stream_shield.wire.reshaping import OWN_SHAPE
 

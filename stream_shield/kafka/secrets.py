@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_shield.errors import InputError
-from stream_shield.wire.text import read_text
+from stream_shield.files.text import read_text
 
 SECRETS = frozenset(
     {

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, DirectoryPath, Field, ValidationError, field_validator
 
-from stream_shield.engine.toml_faults import faults_of, parse_toml
 from stream_shield.errors import InputError
+from stream_shield.files.text import read_text
+from stream_shield.files.toml import faults_of, parse_toml
 from stream_shield.kafka.secrets import with_files_read
-from stream_shield.wire.text import read_text
 
 if TYPE_CHECKING:
     from stream_shield.wire.reshaping import QuoteShape

@@ -1,10 +1,10 @@
 """Makes a cluster ready for the shield."""
 
-from stream_shield.engine.messages import Command
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.kafka.history import limits_in_force
-from stream_shield.kafka.layout import check_topics, create_topics
+from stream_shield.kafka.control_log import limits_in_force
 from stream_shield.kafka.publisher import Publisher
+from stream_shield.kafka.topics import check_topics, create_topics
+from stream_shield.model.messages import Command
 
 
 def set_up(connection: Connection, limits: str, partitions: int | None = None, by: str = "init") -> list[str]:

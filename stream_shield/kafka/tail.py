@@ -9,11 +9,11 @@ from typing import Any, Generic, Self
 
 from confluent_kafka import Message
 
-from stream_shield.engine.messages import Decision, Order
 from stream_shield.kafka.connection import LATEST, Connection, UnreachableError
 from stream_shield.kafka.decoding import decode_values
 from stream_shield.kafka.lanes import BATCH, STALL_RETRY, Reader
 from stream_shield.kafka.settings import MessageTopic
+from stream_shield.model.messages import Decision, Order
 from stream_shield.telemetry.headers import trace_from
 from stream_shield.wire.codec import M, UnreadableError
 

@@ -8,15 +8,15 @@ from msgspec import Struct
 
 from stream_shield.engine.book import Account, Book
 from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.exact import SCALE, exact
 from stream_shield.engine.ledger import NO_LIMITS
-from stream_shield.engine.messages import Execution
 from stream_shield.engine.positions import why_outdated
 from stream_shield.errors import InputError
+from stream_shield.files.statements import Row
 from stream_shield.kafka.connection import Connection, now, partition_of
-from stream_shield.operations.outlook import read_outlooks
+from stream_shield.model.exact import SCALE, exact
+from stream_shield.model.messages import Execution
+from stream_shield.operations.projection import read_outlooks
 from stream_shield.operations.sending import submit_reports
-from stream_shield.operations.statement import Row
 
 
 @dataclass(frozen=True)

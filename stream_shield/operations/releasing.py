@@ -5,11 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.exact import SCALE, exact, is_sane, plain
-from stream_shield.engine.messages import Execution, Side
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.operations.outlook import read_outlooks
+from stream_shield.model.exact import SCALE, exact, is_sane, plain
+from stream_shield.model.messages import Execution, Side
+from stream_shield.operations.projection import read_outlooks
 from stream_shield.operations.sending import submit_reports
 
 

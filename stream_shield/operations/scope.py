@@ -5,9 +5,9 @@ from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.limits import Limits
-from stream_shield.engine.messages import SHIELD, Command
 from stream_shield.engine.records import Stop
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.messages import SHIELD, Command
 
 
 class Scope(NamedTuple):

@@ -5,13 +5,13 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from stream_shield.engine.messages import Alert, Command, Execution
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection, partition_of
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import offset_of, scan
 from stream_shield.kafka.tail import messages_of
-from stream_shield.operations.progress import Progress
+from stream_shield.model.messages import Alert, Command, Execution
+from stream_shield.operations.committed_offsets import Progress
 
 # While this transaction is open the shield cannot read later fills, so a command that dies must not hold it long.
 TRANSACTION = {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000, "linger.ms": 5}

@@ -10,7 +10,7 @@ from stream_shield.engine.entries import Unreadable
 from stream_shield.engine.records import Stop
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import TIMEOUT, Connection, now
-from stream_shield.operations.outlook import Outlook, read_outlooks
+from stream_shield.operations.projection import Outlook, read_outlooks
 from stream_shield.operations.scope import Scope
 from stream_shield.operations.status_rows import BookRow, OrderRow, PortfolioRow, book_row, order_rows, portfolio_row
 

@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from stream_shield.engine.book import Account, Book
-from stream_shield.engine.exact import MONEY, SCALE
-from stream_shield.engine.messages import Side
 from stream_shield.engine.orders import unfilled
 from stream_shield.engine.portfolio import equity_of
+from stream_shield.model.exact import MONEY, SCALE
+from stream_shield.model.messages import Side
 
 
 class BookRow(Struct):

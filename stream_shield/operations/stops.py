@@ -7,11 +7,11 @@ import sys
 import threading
 from concurrent.futures import Future
 
-from stream_shield.engine.limits import Limits
 from stream_shield.engine.records import Stop
 from stream_shield.kafka.connection import Connection
-from stream_shield.kafka.history import limits_in_force
-from stream_shield.operations.outlook import read_outlooks
+from stream_shield.kafka.control_log import limits_in_force
+from stream_shield.limits.resolved import Limits
+from stream_shield.operations.projection import read_outlooks
 from stream_shield.operations.scope import Scope
 
 

@@ -6,10 +6,10 @@ from typing import Final, TypeAlias
 
 from stream_shield.engine.book import Book
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.exact import MONEY, SCALE
-from stream_shield.engine.limits import BookLimits
-from stream_shield.engine.messages import SHIELD, Decision
 from stream_shield.engine.portfolio import equity_of
+from stream_shield.limits.resolved import BookLimits
+from stream_shield.model.exact import MONEY, SCALE
+from stream_shield.model.messages import SHIELD, Decision
 
 LIMITS: Final = (
     "order size",

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.limits import Limits
-from stream_shield.engine.messages import SHIELD, Alert, Command
 from stream_shield.engine.records import Stop
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.messages import SHIELD, Alert, Command
 from stream_shield.review.limit_changes import LimitChange, described, limit_changes
 from stream_shield.review.selection import Selection
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from stream_shield.engine.limits import Limits
-from stream_shield.operations.changes import compare, settings_by_place
+from stream_shield.limits.changes import compare, settings_by_place
+from stream_shield.limits.resolved import Limits
 
 _JOIN = "the journal holds the quote at hand when each recorded wait ended, and a wait could now end at another time"
 _TIMERS = "the shield's own slices are tried only when the recorded timers fired"

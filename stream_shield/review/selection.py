@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 
 from stream_shield.engine.book import Book
 from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.messages import Alert, Command, Decision, Order, Output
+from stream_shield.model.messages import Alert, Command, Decision, Order, Output
 from stream_shield.review.times import iso
 from stream_shield.wire.lines import LAST_MOMENT
 

@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from stream_shield.engine.exact import SECOND
 from stream_shield.errors import InputError
+from stream_shield.model.exact import SECOND
 from stream_shield.wire.lines import LAST_MOMENT
 
 FORMS = "2027-03-01T14:30:00Z, '2027-03-01 09:30-05:00', 14:30 for today, -15m, or now"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_shield.engine.messages import Decision, Order, Proposal
+from stream_shield.model.messages import Decision, Order, Proposal
 
 _COMMON = ("account", "symbol", "policy_id", "episode_id", "step")
 _FIELDS: dict[type, list[tuple[str, str]]] = {

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from stream_shield.engine.messages import Order, Proposal, Trace
 from stream_shield.errors import InputError
+from stream_shield.model.messages import Order, Proposal, Trace
 from stream_shield.telemetry.attributes import attributes_of, messaging
 from stream_shield.telemetry.export import SCOPE, provider_from_environment
 from stream_shield.telemetry.headers import Headers, current_headers, ids_of

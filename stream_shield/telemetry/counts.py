@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.entries import Entry, Joined
-from stream_shield.engine.messages import Alert, Decision
+from stream_shield.model.messages import Alert, Decision
 from stream_shield.telemetry.histogram import Durations
 
 OTHER = "(other)"

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from stream_shield.engine.book import Account
-from stream_shield.engine.exact import MONEY, SCALE, SECOND
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.market import Market
 from stream_shield.engine.portfolio import equity_of
+from stream_shield.model.exact import MONEY, SCALE, SECOND
 from stream_shield.telemetry.counts import OTHER
 
 OLDEST_SYMBOLS = 100

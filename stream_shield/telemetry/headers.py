@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-from stream_shield.engine.messages import Trace
+from stream_shield.model.messages import Trace
 
 Headers: TypeAlias = list[tuple[str, str | bytes | None]]
 

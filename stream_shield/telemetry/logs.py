@@ -12,12 +12,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from stream_shield.engine.messages import Alert, Decision
+from stream_shield.files.text import printable
+from stream_shield.model.messages import Alert, Decision
 from stream_shield.telemetry.allowance import Allowance
 from stream_shield.telemetry.attributes import attributes_of
 from stream_shield.telemetry.headers import ids_of
 from stream_shield.wire.json import dump_json
-from stream_shield.wire.text import printable
 
 log = logging.getLogger(__name__)
 

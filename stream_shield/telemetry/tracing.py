@@ -4,7 +4,7 @@ import time
 from random import getrandbits
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from stream_shield.engine.messages import SHIELD, Decision, Order, Trace
+from stream_shield.model.messages import SHIELD, Decision, Order, Trace
 from stream_shield.telemetry.allowance import Allowance
 from stream_shield.telemetry.attributes import attributes_of, messaging
 from stream_shield.telemetry.export import SCOPE

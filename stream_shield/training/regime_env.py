@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_shield.errors import InputError
-from stream_shield.training.objectives import Market, require_positive
-from stream_shield.training.risks import CVaR, Risk
+from stream_shield.training.objectives.gaussian import Market, require_positive
+from stream_shield.training.objectives.risks import CVaR, Risk
 
 CALM = Market(mean_pct=0.146, deviation_pct=0.76)
 TURBULENT = Market(mean_pct=-0.1, deviation_pct=2.0)

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream_shield.engine.messages import SHIELD, Decision
 from stream_shield.errors import InputError
+from stream_shield.model.messages import SHIELD, Decision
 
 ROWS_PER_GROUP = 20_000
 

@@ -1,1 +1,1 @@
-"""Framing of messages, and reading of the files that users bring."""
+"""How messages are framed: Avro, JSON and the Schema Registry."""

@@ -11,11 +11,11 @@ import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 from msgspec.structs import asdict
 
-from stream_shield.engine.messages import Alert, Check, Command, Decision
+from stream_shield.model.messages import Alert, Check, Command, Decision
 from stream_shield.wire.codec import Codec, M, RegistryDownError, UnreadableError
+from stream_shield.wire.foreign_schemas import read_body, reader_for
 from stream_shield.wire.reshaping import OWN_SHAPE, QuoteShape
 from stream_shield.wire.schemas import plain_schema, released_texts, schema_text
-from stream_shield.wire.writers import read_body, reader_for
 
 if TYPE_CHECKING:
     from stream_shield.wire.columns import Columns

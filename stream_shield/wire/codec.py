@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from stream_shield.engine.messages import Alert, Command, Decision, Execution, Message, Order, Proposal, Quote
 from stream_shield.errors import InputError, ShieldError
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Message, Order, Proposal, Quote
 
 M = TypeVar("M", bound=Message)
 

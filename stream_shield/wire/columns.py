@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyruhvro
 from msgspec.structs import astuple
 
-from stream_shield.engine.messages import Check
+from stream_shield.model.messages import Check
 from stream_shield.wire.codec import M
 from stream_shield.wire.schemas import plain_schema, schema_text
 

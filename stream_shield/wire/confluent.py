@@ -7,9 +7,9 @@ from contextlib import suppress
 from stream_shield.errors import ShieldError
 from stream_shield.wire.avro import AvroCodec, Reader
 from stream_shield.wire.codec import M, RegistryDownError, UnreadableError
-from stream_shield.wire.lookups import Lookups
 from stream_shield.wire.registry import Registry
 from stream_shield.wire.reshaping import OWN_SHAPE, QuoteShape
+from stream_shield.wire.schema_lookups import Lookups
 from stream_shield.wire.schemas import schema_text
 
 PREFIX_BYTES = {b"\0": 5, b"\1": 17}

@@ -10,7 +10,7 @@ import msgspec
 import pydantic_core
 from msgspec.structs import astuple
 
-from stream_shield.engine.messages import Message
+from stream_shield.model.messages import Message
 from stream_shield.wire.codec import Codec, M, UnreadableError
 
 

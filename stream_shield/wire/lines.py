@@ -4,9 +4,9 @@ import codecs
 from collections.abc import Iterator
 from typing import BinaryIO, TypeAlias
 
-from stream_shield.engine.messages import Command, Execution, Message, Proposal, Quote
-from stream_shield.engine.toml_faults import unknown_key
 from stream_shield.errors import InputError
+from stream_shield.files.toml import unknown_key
+from stream_shield.model.messages import Command, Execution, Message, Proposal, Quote
 from stream_shield.wire.codec import MAX_RECORD_BYTES
 from stream_shield.wire.json import dump_json, from_fields, load_json, named_form, to_fields
 

@@ -1,6 +1,6 @@
 """A desk's own quotes, in JSON."""
 
-from stream_shield.engine.messages import Quote
+from stream_shield.model.messages import Quote
 from stream_shield.wire.json import JsonCodec, load_json
 from stream_shield.wire.reshaping import QuoteShape, Reshaper
 

@@ -9,8 +9,8 @@ from typing import Any
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
 from stream_shield.errors import InputError, ShieldError
+from stream_shield.files.text import printable
 from stream_shield.wire.codec import RegistryDownError, UnreadableError
-from stream_shield.wire.text import printable
 
 PROPERTIES = {"timeout": 3, "max.retries": 0}
 NUMBERS = ("timeout", "max.retries", "retries.wait.ms", "retries.max.wait.ms")

@@ -9,7 +9,7 @@ from typing import Any, Generic
 
 import msgspec
 
-from stream_shield.engine.messages import Quote
+from stream_shield.model.messages import Quote
 from stream_shield.wire.codec import M, UnreadableError
 from stream_shield.wire.json import from_fields, named_form
 

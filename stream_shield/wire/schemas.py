@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stream_shield.engine.messages import Message
+from stream_shield.model.messages import Message
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries a copy inside the package; a checkout has the originals beside it.

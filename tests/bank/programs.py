@@ -8,8 +8,8 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
-from stream_shield.demo.jars import jar_folder
-from stream_shield.demo.server_properties import free_ports
+from stream_shield.demo.broker.jars import jar_folder
+from stream_shield.demo.broker.server_properties import free_ports
 from tests.rig import eventually
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import json
 
 import fastavro
 
-from stream_shield.engine.messages import Proposal
+from stream_shield.model.messages import Proposal
 from stream_shield.wire.avro import single_object_header
 from stream_shield.wire.json import to_fields
 from stream_shield.wire.schemas import schema_text

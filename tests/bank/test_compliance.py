@@ -1,6 +1,6 @@
 import re
 
-from stream_shield.engine import limits_file
+from stream_shield.limits import file as limits_file
 from tests.bank.programs import ROOT
 
 PAGE = (ROOT / "docs/compliance.md").read_text()

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from stream_shield.demo.server_properties import free_ports
+from stream_shield.demo.broker.server_properties import free_ports
 from stream_shield.engine.codes import AlertKind, Reason
 from tests.bank.programs import ROOT, http, installed, output_of, server
 from tests.bank.stand_in import stand_in

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import Message
 
-from stream_shield.engine.messages import Proposal
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import decode_values
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
-from stream_shield.wire import lookups
+from stream_shield.model.messages import Proposal
+from stream_shield.wire import schema_lookups as lookups
 from stream_shield.wire.codec import RegistryDownError, UnreadableError
 from tests.bank.schemas import NEWER, OLDER, PROPOSAL, body, changed, confluent
 from tests.bank.stand_in import stand_in

@@ -8,7 +8,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from stream_shield.clients import OmsClient, PolicyClient, Settings
-from stream_shield.demo.server_properties import free_ports
+from stream_shield.demo.broker.server_properties import free_ports
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.scan import scan
 from tests.bank.programs import apicurio, http

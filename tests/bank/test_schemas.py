@@ -10,11 +10,11 @@ from fastavro.read import SchemaResolutionError
 from fastavro.utils import generate_many
 from msgspec.structs import replace
 
-from stream_shield.engine.messages import Execution, Proposal, Quote
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import KINDS, Connection
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
+from stream_shield.model.messages import Execution, Proposal, Quote
 from stream_shield.wire import avro
 from stream_shield.wire.codec import UnreadableError
 from stream_shield.wire.schemas import plain_schema, released_texts, schema_text

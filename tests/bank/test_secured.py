@@ -11,10 +11,10 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from stream_shield.clients import OmsClient, PolicyClient, Settings, ShieldError
-from stream_shield.demo.broker import LocalKafka
-from stream_shield.demo.server_properties import free_ports
+from stream_shield.demo.broker.local_kafka import LocalKafka
+from stream_shield.demo.broker.server_properties import free_ports
 from stream_shield.kafka.connection import Connection
-from stream_shield.kafka.layout import TOPICS
+from stream_shield.kafka.topics import TOPICS
 from tests.bank.programs import ROOT, http, installed, java_source, output_of
 from tests.rig import Rig, eventually, patient_limits
 

@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from stream_shield.kafka.layout import create_topics
+from stream_shield.kafka.topics import create_topics
 from tests.rig import eventually, patient_limits
 
 DEMO = "-m", "stream_shield", "demo"

@@ -4,11 +4,11 @@ from itertools import islice
 import pytest
 
 from stream_shield.cli.main import main, parse
-from stream_shield.cli.quote_options import guessed_quote_file
+from stream_shield.cli.options.quotes import guessed_quote_file
 from stream_shield.demo.policies import ACCOUNTS
 from stream_shield.demo.recording import recorded_market
-from stream_shield.engine.limits_file import parse_limits
-from stream_shield.wire.quote_file import QuoteFile
+from stream_shield.files.quotes import QuoteFile
+from stream_shield.limits.file import parse_limits
 
 
 def saved(tmp_path, rows, header="time,bid,ask\n"):

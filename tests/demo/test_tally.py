@@ -2,8 +2,8 @@ from math import nan
 
 import pytest
 
-from stream_shield.demo.tally import Score, Tally
-from stream_shield.engine.messages import Decision
+from stream_shield.demo.views.scorecard import Score, Tally
+from stream_shield.model.messages import Decision
 
 
 def routed(**quotes):

@@ -4,7 +4,7 @@ import pytest
 
 from stream_shield.demo.paper_oms import PaperOms
 from stream_shield.demo.venue import Venue
-from stream_shield.engine.messages import Order, Quote
+from stream_shield.model.messages import Order, Quote
 from tests.rig import eventually
 
 BOOK = "desk", "AAA"

@@ -3,12 +3,12 @@
 from collections import Counter
 
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
 from stream_shield.engine.restoring import restore
 from stream_shield.engine.saving import take_changes
 from stream_shield.engine.simulation import Simulation
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.storage.state import decode_state, encode_state
 from stream_shield.wire.avro import AvroCodec
-from stream_shield.wire.state import decode_state, encode_state
 from tests.limits import limits_text
 
 START = 1_767_261_600_000_000

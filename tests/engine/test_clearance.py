@@ -3,7 +3,7 @@
 import pytest
 
 from stream_shield.engine.entries import Lost
-from stream_shield.engine.messages import Alert
+from stream_shield.model.messages import Alert
 from tests.engine.desk import Desk, alerts, cancels, decisions, orders, outcome
 
 

@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from stream_shield.engine.limits import AccountLimits
 from stream_shield.engine.window import Window
+from stream_shield.limits.resolved import AccountLimits
 from tests.engine.desk import Desk, alerts, orders
 
 DAY = 86_400

@@ -3,8 +3,8 @@ from math import inf
 import pytest
 from msgspec.structs import astuple
 
-from stream_shield.engine.exact import exact
-from stream_shield.engine.messages import Trace
+from stream_shield.model.exact import exact
+from stream_shield.model.messages import Trace
 from tests.engine.desk import Desk, alerts, orders
 
 

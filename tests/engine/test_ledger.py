@@ -5,9 +5,9 @@ import pytest
 from stream_shield.engine.book import Account
 from stream_shield.engine.entries import Lost, Unreadable
 from stream_shield.engine.executions import MAX_EXTERNAL_ORDERS
-from stream_shield.engine.limits import AccountLimits
-from stream_shield.engine.messages import Execution
 from stream_shield.engine.sense import was_ours
+from stream_shield.limits.resolved import AccountLimits
+from stream_shield.model.messages import Execution
 from tests.engine.desk import Desk, alerts, cancels
 
 MANY = [f"a{n}" for n in range(4999)]

@@ -1,7 +1,7 @@
 import pytest
 
 from stream_shield import RLSafetyError
-from stream_shield.engine.limits_file import parse_limits
+from stream_shield.limits.file import parse_limits
 from tests.limits import limits_text
 
 GOOD = limits_text(symbols=["AAA"])

@@ -2,9 +2,9 @@
 
 import pytest
 
-from stream_shield.engine.limits import BookLimits, Limits
 from stream_shield.engine.market import Market
-from stream_shield.engine.messages import Quote
+from stream_shield.limits.resolved import BookLimits, Limits
+from stream_shield.model.messages import Quote
 from tests.engine.desk import START, Desk
 
 SECOND = 1_000_000

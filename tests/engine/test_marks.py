@@ -3,7 +3,7 @@
 import pytest
 
 from stream_shield.engine.entries import Marked
-from stream_shield.engine.messages import Quote
+from stream_shield.model.messages import Quote
 from tests.engine.desk import Desk
 
 LIMITS = {"account": {"equity": 10_000, "max_leverage": 1}, "max_order_size": 1000}

@@ -4,7 +4,7 @@ from statistics import NormalDist
 import pytest
 
 from stream_shield.engine.entries import Marked
-from stream_shield.engine.messages import Quote
+from stream_shield.model.messages import Quote
 from tests.engine.desk import Desk, alerts
 
 LARGE = {"max_order_size": 1e6, "max_inventory": 1e6}

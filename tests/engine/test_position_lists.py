@@ -1,6 +1,6 @@
 import pytest
 
-from stream_shield.engine.messages import WHOLE_LIST
+from stream_shield.model.messages import WHOLE_LIST
 from tests.engine.desk import Desk
 
 

@@ -11,8 +11,8 @@ from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.restoring import restore
 from stream_shield.engine.saving import snapshot
 from stream_shield.engine.simulation import Simulation
-from stream_shield.wire.journal import decode_page, entry_pages
-from stream_shield.wire.state import decode_state, encode_state
+from stream_shield.storage.journal import decode_page, entry_pages
+from stream_shield.storage.state import decode_state, encode_state
 from tests.engine.desk import Desk
 from tests.engine.world import World
 

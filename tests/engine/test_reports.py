@@ -3,9 +3,9 @@
 import pytest
 
 from stream_shield.engine.book import Account, Book
-from stream_shield.engine.limits import AccountLimits, BookLimits
-from stream_shield.engine.messages import Execution
 from stream_shield.engine.sense import senseless
+from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.model.messages import Execution
 from tests.engine.desk import START, Desk, alerts
 
 SECOND = 1_000_000

@@ -4,8 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from stream_shield.engine.messages import Quote
 from stream_shield.engine.tape import Sheet
+from stream_shield.model.messages import Quote
 from tests.engine.desk import START, Desk
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1

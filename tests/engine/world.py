@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import inf, nan
 
-from stream_shield.engine.messages import Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.model.messages import Command, Decision, Execution, Order, Proposal, Quote
 from tests.engine.desk import START
 from tests.limits import limits_text
 

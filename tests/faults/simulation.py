@@ -12,25 +12,18 @@ from confluent_kafka import KafkaError
 
 from stream_shield.demo.venue import Venue
 from stream_shield.engine.entries import Commanded, Reported
-from stream_shield.engine.exact import SCALE, SECOND
-from stream_shield.engine.messages import Command, Execution, Proposal, Quote
-from stream_shield.kafka import (
-    committer,
-    decoding,
-    lanes,
-    owner,
-    owners,
-    partition,
-    restore,
-    shield,
-    transactor,
-    trimming,
-)
+from stream_shield.kafka import decoding, lanes, trimming
 from stream_shield.kafka.connection import KINDS
-from stream_shield.kafka.layout import Layout
 from stream_shield.kafka.settings import Settings
+from stream_shield.kafka.topics import Layout
+from stream_shield.model.exact import SCALE, SECOND
+from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.service import committer, partition, restore, transactor
+from stream_shield.service import loop as shield
+from stream_shield.service import session as owner
+from stream_shield.service import sessions as owners
+from stream_shield.storage.journal import EntriesPage, decode_page
 from stream_shield.telemetry.tracing import Tracing
-from stream_shield.wire.journal import EntriesPage, decode_page
 from tests.faults.fake_kafka import Cluster, FakeConnection, Record, failure
 from tests.faults.tampering import account_on
 from tests.limits import limits_text

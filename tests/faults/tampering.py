@@ -6,7 +6,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from stream_shield.kafka.connection import Connection, partition_of
-from stream_shield.kafka.shield import Shield
+from stream_shield.service.loop import Shield
 from stream_shield.telemetry.tracing import Tracing
 from tests.rig import Running, eventually
 

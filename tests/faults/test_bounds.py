@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from stream_shield.engine.exact import SECOND
-from stream_shield.engine.messages import Quote
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.lanes import BATCH, MAX_RECORDS, Reader
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Quote
 from tests.faults.tampering import OWN_POSITION, account_on, outcome, start_on
 from tests.rig import Rig, eventually, patient_limits
 

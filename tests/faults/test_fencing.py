@@ -8,12 +8,12 @@ import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
 from stream_shield.engine.market import Market
-from stream_shield.kafka import restore, transactor
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.kafka.layout import read_layout
-from stream_shield.kafka.membership import Membership
-from stream_shield.kafka.partition import Partition
-from stream_shield.kafka.transactor import Transactor, transactional_ids
+from stream_shield.kafka.topics import read_layout
+from stream_shield.service import restore, transactor
+from stream_shield.service.membership import Membership
+from stream_shield.service.partition import Partition
+from stream_shield.service.transactor import Transactor, transactional_ids
 from stream_shield.telemetry.tracing import Tracing
 from tests.faults.tampering import outcome, serve
 from tests.rig import eventually, patient_limits

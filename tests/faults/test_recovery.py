@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import OFFSET_INVALID
 
 from stream_shield.demo.background import Background
-from stream_shield.demo.broker import LocalKafka
+from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings

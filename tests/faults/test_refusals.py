@@ -6,9 +6,9 @@ from confluent_kafka.admin import NewPartitions
 
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import partition_of
-from stream_shield.kafka.layout import TOPICS, _unmet, check_topics, create_topics, read_layout
-from stream_shield.kafka.restore import take_over
 from stream_shield.kafka.scan import scan
+from stream_shield.kafka.topics import TOPICS, _unmet, check_topics, create_topics, read_layout
+from stream_shield.service.restore import take_over
 from tests.faults.tampering import Tampered, configure, delete_topic, outcome, refusal, serve, start_on
 from tests.rig import eventually, patient_limits
 

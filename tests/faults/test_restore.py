@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from confluent_kafka import TopicPartition
 
-from stream_shield.engine.exact import SECOND
-from stream_shield.engine.messages import Execution
 from stream_shield.engine.records import LedgerRecord
 from stream_shield.kafka.connection import now
-from stream_shield.kafka.restore import read_state
 from stream_shield.kafka.scan import scan
-from stream_shield.wire.state import encode_state
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Execution
+from stream_shield.service.restore import read_state
+from stream_shield.storage.state import encode_state
 from tests.faults.tampering import configure, outcome
 from tests.rig import eventually, patient_limits
 

@@ -7,10 +7,10 @@ import pytest
 from confluent_kafka import KafkaException
 
 from stream_shield.errors import ShieldError
-from stream_shield.kafka import partition, transactor
 from stream_shield.kafka.lanes import Lane
-from stream_shield.kafka.membership import Membership
-from stream_shield.kafka.transactor import Transactor
+from stream_shield.service import partition, transactor
+from stream_shield.service.membership import Membership
+from stream_shield.service.transactor import Transactor
 from tests.faults.simulation import Simulation
 
 SEEDS, STEPS = 25, 200

@@ -83,7 +83,7 @@ def test_a_policy_is_told_when_its_symbol_has_no_quotes(rig, monkeypatch, caplog
 
 def test_a_feed_s_numbers_rise_within_a_microsecond_and_across_its_restart(rig, monkeypatch):
     rig.init()
-    monkeypatch.setattr("stream_shield.kafka.quote_client.now", iter([500, 500, 900, 901]).__next__)
+    monkeypatch.setattr("stream_shield.clients.quotes.now", iter([500, 500, 900, 901]).__next__)
     with QuoteClient(rig.settings) as feed:
         sent = [feed.publish("AAA", 99, 101), feed.publish("AAA", 99, 100)]
     with QuoteClient(rig.settings) as feed:

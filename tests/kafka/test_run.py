@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from stream_shield.engine.messages import Proposal, Quote
 from stream_shield.kafka.connection import partition_of
-from stream_shield.kafka.layout import create_topics
+from stream_shield.kafka.topics import create_topics
+from stream_shield.model.messages import Proposal, Quote
 from stream_shield.wire.avro import AvroCodec
 from tests.rig import Rig, eventually, patient_limits
 

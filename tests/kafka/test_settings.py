@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stream_shield.cli.options import add_settings, settings_from
+from stream_shield.cli.options.connection import add_settings, settings_from
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.secrets import FROM_FILES

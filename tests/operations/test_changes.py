@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from stream_shield.engine.limit_tables import REQUIRED, RULES, AccountTable, BookTable
-from stream_shield.engine.limits_file import parse_limits
-from stream_shield.operations.changes import compare
-from stream_shield.operations.versions import is_second_person
+from stream_shield.limits.changes import compare
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.keys import REQUIRED, RULES, AccountTable, BookTable
+from stream_shield.operations.limit_versions import is_second_person
 from tests.limits import limits_text
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from stream_shield.engine.messages import Execution
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import now
+from stream_shield.model.messages import Execution
 from stream_shield.operations import reconciling
 from stream_shield.operations.sending import submit_reports
 from tests.rig import patient_limits

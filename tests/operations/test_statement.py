@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from stream_shield.errors import InputError
-from stream_shield.operations.statement import parse_as_of, read_statement
-from stream_shield.wire.tables import TableOptions
+from stream_shield.files.statements import parse_as_of, read_statement
+from stream_shield.files.tables import TableOptions
 
 
 def micros(text):

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import partition_of
-from stream_shield.operations.progress import Progress
+from stream_shield.operations.committed_offsets import Progress
 from tests.rig import patient_limits
 
 WHO = "--by", "ann", "--reason", "a drill"
@@ -68,7 +68,7 @@ def test_a_halt_is_sent_although_the_limits_cannot_be_read(rig, cli, monkeypatch
         raise ShieldError("no")
 
     monkeypatch.setattr("stream_shield.operations.stops.limits_in_force", unreadable)
-    monkeypatch.setattr("stream_shield.cli.stop_options.CHECK_SECONDS", 0.05)
+    monkeypatch.setattr("stream_shield.cli.operate.stop_options.CHECK_SECONDS", 0.05)
     ran = cli("halt", "--account", "desk", "--wait", 0, *WHO)
     over.set()
     assert "not checked for typos" in ran.err

@@ -2,10 +2,10 @@
 
 import subprocess
 
-from stream_shield.engine.exact import SECOND
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.kafka.shield import Shield
-from stream_shield.operations.progress import Progress
+from stream_shield.model.exact import SECOND
+from stream_shield.operations.committed_offsets import Progress
+from stream_shield.service.loop import Shield
 from stream_shield.telemetry.tracing import Tracing
 from tests.rig import eventually, patient_limits
 

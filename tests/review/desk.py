@@ -5,19 +5,19 @@ from functools import partial
 
 from stream_shield.cli.main import main
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.exact import SECOND
 from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.market import Market
-from stream_shield.engine.messages import Command, Decision, Execution, Order, Proposal, Quote
 from stream_shield.engine.saving import snapshot
 from stream_shield.kafka.connection import owns
-from stream_shield.review.archive import ControlRow
-from stream_shield.review.incident_format import write_incident
-from stream_shield.review.pages import begins_at, ends_at, find_start
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.review.archive.base import ControlRow
+from stream_shield.review.archive.incident_format import write_incident
+from stream_shield.review.archive.pages import begins_at, ends_at, find_start
 from stream_shield.review.selection import Selection
-from stream_shield.wire.journal import decode_page, entry_pages, snapshot_pages
+from stream_shield.storage.journal import decode_page, entry_pages, snapshot_pages
+from stream_shield.storage.state import encode_state
 from stream_shield.wire.lines import LAST_MOMENT
-from stream_shield.wire.state import encode_state
 from tests.limits import limits_text
 
 START = 1_799_999_940 * SECOND

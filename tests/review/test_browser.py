@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from stream_shield.engine.messages import Trace
-from stream_shield.review.report import write_report
+from stream_shield.model.messages import Trace
+from stream_shield.review.report.html import write_report
 from stream_shield.review.selection import Selection
 from stream_shield.review.times import zone_named
 from tests.limits import limits_text

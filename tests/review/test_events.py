@@ -1,4 +1,4 @@
-from stream_shield.engine.messages import Command
+from stream_shield.model.messages import Command
 from stream_shield.review.events import limits_event
 
 

@@ -8,10 +8,10 @@ import fastavro
 import pyarrow.parquet as pq
 import pytest
 
-from stream_shield.engine.messages import Alert, Trace
 from stream_shield.errors import InputError
-from stream_shield.review import incident_format
-from stream_shield.review.incident import IncidentFile
+from stream_shield.model.messages import Alert, Trace
+from stream_shield.review.archive import incident_format
+from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.wire.lines import output_line
 from tests.limits import limits_text
 from tests.review.desk import START, Desk, random_desk, run

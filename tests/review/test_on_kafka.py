@@ -11,16 +11,16 @@ import pytest
 from confluent_kafka import TopicPartition
 from msgspec.structs import replace
 
-from stream_shield.engine.exact import SECOND
 from stream_shield.errors import InputError
-from stream_shield.kafka import partition
 from stream_shield.kafka.connection import Connection, now, partition_of
-from stream_shield.review import topics
-from stream_shield.review.replay import Replay
-from stream_shield.review.report import write_report
+from stream_shield.model.exact import SECOND
+from stream_shield.review.archive import topics
+from stream_shield.review.archive.topics import Topics
+from stream_shield.review.replay.replay import Replay
+from stream_shield.review.replay.verify import verify
+from stream_shield.review.report.html import write_report
 from stream_shield.review.selection import Selection
-from stream_shield.review.topics import Topics
-from stream_shield.review.verify import verify
+from stream_shield.service import partition
 from tests.rig import eventually, patient_limits
 
 ACCOUNTS = [f"a{n}" for n in range(4)]

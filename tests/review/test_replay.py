@@ -7,14 +7,14 @@ from zoneinfo import ZoneInfo
 import pytest
 from msgspec.structs import replace
 
-from stream_shield.engine.exact import SECOND
-from stream_shield.engine.messages import Decision, Order
 from stream_shield.errors import InputError, ShieldError
-from stream_shield.review.incident import IncidentFile
-from stream_shield.review.replay import Replay
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Decision, Order
+from stream_shield.review.archive.incident import IncidentFile
+from stream_shield.review.replay.replay import Replay
+from stream_shield.review.replay.verify import verify
 from stream_shield.review.selection import Selection, time_of
 from stream_shield.review.times import parse_time, zone_named
-from stream_shield.review.verify import verify
 from stream_shield.wire.lines import output_line
 from tests.limits import limits_text
 from tests.review.desk import START, Desk, random_desk, run

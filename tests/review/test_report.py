@@ -11,13 +11,14 @@ import pytest
 
 from stream_shield.engine.codes import MEANINGS, Reason
 from stream_shield.errors import InputError
-from stream_shield.review import page_data, picture
 from stream_shield.review.closeness import BANDS
-from stream_shield.review.picture import Picture
-from stream_shield.review.replay import Replay
-from stream_shield.review.report import write_report
+from stream_shield.review.replay.replay import Replay
+from stream_shield.review.report import figures as picture
+from stream_shield.review.report import page_data
+from stream_shield.review.report.figures import Picture
+from stream_shield.review.report.html import write_report
+from stream_shield.review.report.thinning import Series
 from stream_shield.review.selection import Selection
-from stream_shield.review.thinning import Series
 from tests.limits import limits_text
 from tests.review.desk import START, flat_desk, run
 
@@ -150,7 +151,7 @@ def test_a_window_with_no_decision_still_has_a_report(tmp_path):
 
 
 def test_a_missing_extra_gets_the_install_command(monkeypatch, capfd):
-    monkeypatch.delitem(sys.modules, "stream_shield.review.report")
+    monkeypatch.delitem(sys.modules, "stream_shield.review.report.html")
     monkeypatch.setitem(sys.modules, "jinja2", None)
     code, _, error = run(capfd, "report")
     assert (code, error.count("\n"), 'pip install ".[report]"' in error) == (1, 1, True)

@@ -6,16 +6,16 @@ import msgspec
 import pytest
 
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.exact import SCALE
 from stream_shield.engine.market import Market
-from stream_shield.engine.messages import Alert, Command, Decision, Quote
-from stream_shield.kafka.restore import rebuild
-from stream_shield.review.incident import IncidentFile
-from stream_shield.review.replay import Replay
+from stream_shield.model.exact import SCALE
+from stream_shield.model.messages import Alert, Command, Decision, Quote
+from stream_shield.review.archive.incident import IncidentFile
+from stream_shield.review.replay.replay import Replay
 from stream_shield.review.selection import Selection, trace_id
+from stream_shield.service.restore import rebuild
+from stream_shield.storage.journal import EntriesPage
+from stream_shield.storage.state import decode_state
 from stream_shield.wire.avro import AvroCodec
-from stream_shield.wire.journal import EntriesPage
-from stream_shield.wire.state import decode_state
 from tests.review.desk import START, run
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format-1"

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from stream_shield.engine.limits_file import parse_limits
-from stream_shield.engine.messages import WHOLE_LIST
-from stream_shield.review.replay import Replay
+from stream_shield.limits.file import parse_limits
+from stream_shield.model.messages import WHOLE_LIST
+from stream_shield.review.replay.replay import Replay
+from stream_shield.review.replay.what_if import WhatIf
 from stream_shield.review.selection import Selection, time_of
-from stream_shield.review.what_if import WhatIf
 from tests.limits import limits_text
 from tests.review.desk import START, flat_desk, random_desk, run
 

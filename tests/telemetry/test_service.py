@@ -9,9 +9,9 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from stream_shield.demo.server_properties import free_ports
+from stream_shield.demo.broker.server_properties import free_ports
 from stream_shield.errors import ShieldError
-from stream_shield.kafka import monitored
+from stream_shield.service import monitor as monitored
 from stream_shield.telemetry.endpoints import serving
 from stream_shield.telemetry.tracing import Tracing
 from tests.bank.programs import ROOT, http

@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
 from opentelemetry.trace import SpanKind
 
-from stream_shield.engine.messages import Decision, Trace
 from stream_shield.errors import InputError
+from stream_shield.model.messages import Decision, Trace
 from stream_shield.telemetry import allowance
 from stream_shield.telemetry.export import provider_from_environment
 from stream_shield.telemetry.tracing import Tracing
@@ -78,7 +78,7 @@ def test_with_no_otel_variable_the_header_passes_on_untouched(rig):
 
 def test_with_no_otel_variable_opentelemetry_is_not_loaded():
     code = (
-        "import sys, stream_shield.kafka.shield, stream_shield.clients\n"
+        "import sys, stream_shield.service.loop, stream_shield.clients\n"
         "from stream_shield.telemetry import client_spans, export\n"
         "client_spans.SendSpans('t'), export.provider_from_environment()\n"
         "print([name for name in sys.modules if name.startswith('opentelemetry')])"

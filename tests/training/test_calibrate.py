@@ -12,9 +12,9 @@ from pytest import approx
 from stream_shield.cli.main import main
 from stream_shield.errors import InputError
 from stream_shield.training import RegimeEnv, prices
-from stream_shield.training.prices import read_history
-from stream_shield.training.regimes import fit_regimes
-from stream_shield.training.shortfall import estimate_shortfall
+from stream_shield.training.calibration.prices import read_history
+from stream_shield.training.calibration.regimes import fit_regimes
+from stream_shield.training.calibration.shortfall import estimate_shortfall
 
 WORKED_EXAMPLE = ["--mean", "0.146%", "--deviation", "0.76%"]
 RETURNS = [-6.0, *[1.0, -1.0] * 9, 2.0] * 10

@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
-from stream_shield.engine.messages import Decision
 from stream_shield.errors import InputError
+from stream_shield.model.messages import Decision
 from stream_shield.training import transitions
 from stream_shield.training.transitions import pair_steps, write_transitions
 

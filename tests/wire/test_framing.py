@@ -6,7 +6,7 @@ from math import inf, nan
 import fastavro
 import pytest
 
-from stream_shield.engine.messages import Alert, Check, Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Check, Command, Decision, Execution, Order, Proposal, Quote
 from stream_shield.wire.avro import AvroCodec
 from stream_shield.wire.codec import UnreadableError
 from stream_shield.wire.json import JsonCodec

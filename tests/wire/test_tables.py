@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from stream_shield.errors import InputError
-from stream_shield.wire.tables import Column, Table, TableOptions
+from stream_shield.files.tables import Column, Table, TableOptions
 
 COLUMNS = [Column("symbol", ["ticker"]), Column("position", ["net qty", "qty"], "number")]
 CLEAN = "symbol,position\nABC,1200.5\nXYZ,-500\n"

@@ -1,0 +1,1 @@
+"""The commands that risk and the desk use on a live shield."""

@@ -1,0 +1,50 @@
+"""The flags that say how to read and pace a file of quotes. `feed` and `demo` share them."""
+
+import argparse
+import math
+from pathlib import Path
+
+from stream_shield.cli.options.tables import add_table_options, table_options_from
+from stream_shield.errors import InputError
+from stream_shield.files.quotes import QuoteFile
+
+USUAL_ORDER = "time=1,bid=2,ask=3"
+
+
+def add_quote_options(parser: argparse.ArgumentParser, speed: float | None = 1.0) -> None:
+    """Adds `--symbol`, the table's flags, and `args.speed` and `args.max_gap` for `kafka.feed.paced`."""
+    parser.add_argument("--symbol", help="the symbol to pick from the file, or to give to all of its quotes")
+    pace = "times the recorded pace, or max" + (" (default: %(default)s)" if speed else "")
+    parser.add_argument("--speed", type=_speed, default=speed, metavar="X", help=pace)
+    parser.add_argument(
+        "--max-gap", type=_positive, default=math.inf, metavar="SEC", help="shorten longer recorded pauses to this"
+    )
+    add_table_options(parser, f"{USUAL_ORDER} (also seq, symbol, date)")
+
+
+def quote_file_from(path: Path, args: argparse.Namespace, default_symbol: str | None = None) -> QuoteFile:
+    return QuoteFile(path, args.symbol, table_options_from(args), default_symbol)
+
+
+def guessed_quote_file(path: Path, args: argparse.Namespace, default_symbol: str) -> tuple[QuoteFile, str | None]:
+    """For paper trading only: a file with no known header is read as its error suggests. Also returns that guess."""
+    try:
+        return quote_file_from(path, args, default_symbol), None
+    except InputError as error:
+        if args.columns or not str(error).endswith(f"such as: --columns {USUAL_ORDER}"):
+            raise
+    guess = argparse.Namespace(**vars(args) | {"columns": [USUAL_ORDER]})
+    return quote_file_from(path, guess, default_symbol), USUAL_ORDER
+
+
+def _speed(text: str) -> float:
+    return math.inf if text.lower() == "max" else _positive(text.lower().removesuffix("x"))
+
+
+def _positive(text: str) -> float:
+    try:
+        if (value := float(text)) > 0:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")

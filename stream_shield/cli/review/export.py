@@ -1,0 +1,56 @@
+"""Save an incident file, audit tables or training transitions.
+
+stream-shield export --from -2h --incident incident.avro
+stream-shield export incident.avro --tables audit --format csv
+stream-shield export --policy ppo-7 --transitions transitions.parquet
+"""
+
+import argparse
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from stream_shield.cli.output import say
+from stream_shield.cli.review.options import add_archive, archive_from, selection_from
+from stream_shield.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--incident", type=Path, metavar="FILE", help="one Avro file that `replay` and `report` read with no broker")
+    add("--tables", type=Path, metavar="FOLDER", help="decisions, orders and control history, for auditors")
+    add("--format", type=str.lower, choices=["parquet", "csv"], default="parquet", help="of the tables (parquet)")
+    add("--transitions", type=Path, metavar="FILE", help="Parquet rows of state, action, reward and next state")
+    add_archive(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from stream_shield.review.archive.base import all_committed, narrowed, not_held
+    from stream_shield.review.archive.incident_format import write_incident
+    from stream_shield.review.archive.tables import write_tables
+    from stream_shield.review.times import iso
+    from stream_shield.review.wording import counted
+    from stream_shield.training.transitions import write_transitions
+
+    selection = selection_from(args)
+    if not (args.incident or args.tables or args.transitions):
+        raise InputError("say what to write: --incident FILE, --tables FOLDER or --transitions FILE")
+    if args.incident and selection.filters:
+        raise InputError("an incident file holds every account: export the window, and filter it when you read it")
+    if args.incident and args.incident.exists():
+        raise InputError(f"{args.incident} exists, and may be the only copy of its window: give another name")
+    archive = archive_from(args, args.transitions)
+    if args.incident:
+        span, counts = write_incident(archive, selection, args.incident)
+        held = f"{counted(counts['decisions'], 'decision')} and {counted(counts['orders'], 'order')}"
+        say(f"Wrote {args.incident}: {held}, from {' to '.join(iso(at, selection.zone) for at in span)}")
+    if args.tables:
+        for path, rows in write_tables(archive, selection, args.tables, args.format).items():
+            say(f"Wrote {path}: {counted(rows, 'row')}")
+    if args.transitions:
+        decisions: Any = all_committed(archive, "decisions", narrowed(archive, selection))
+        if (first := next(decisions, None)) is None:
+            raise not_held(archive, selection)
+        rows = write_transitions(chain([first], decisions), args.transitions)
+        say(f"Wrote {args.transitions}: {counted(rows, 'transition')}")
+    return 0

@@ -1,0 +1,22 @@
+"""Everything that a policy, an OMS or a feed needs to trade through the shield."""
+
+from stream_shield.clients.oms import OmsClient
+from stream_shield.clients.policy import PolicyClient
+from stream_shield.clients.quotes import QuoteClient
+from stream_shield.errors import ShieldError
+from stream_shield.kafka.settings import Settings
+from stream_shield.model.messages import Alert, Decision, Execution, Order, Proposal, Quote
+
+__all__ = [
+    "Alert",
+    "Decision",
+    "Execution",
+    "OmsClient",
+    "Order",
+    "PolicyClient",
+    "Proposal",
+    "Quote",
+    "QuoteClient",
+    "Settings",
+    "ShieldError",
+]

@@ -1,0 +1,183 @@
+"""A policy's side of the shield: read quotes, propose, get the decision."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import Self
+
+from stream_shield.engine.codes import Reason
+from stream_shield.errors import InputError, ShieldError
+from stream_shield.kafka.connection import Connection, now, partition_of
+from stream_shield.kafka.publisher import Publisher
+from stream_shield.kafka.settings import Settings
+from stream_shield.kafka.tail import Tail
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Decision, Proposal, Quote
+from stream_shield.telemetry.client_spans import SendSpans
+
+log = logging.getLogger(__name__)
+
+QUOTES_SINCE = SECOND
+FIRST_QUOTE_SEC = 5.0
+MAX_QUOTES_BACK = 50_000
+MAX_UNREAD_DECISIONS = 10_000
+
+
+class PolicyClient:
+    """One policy trading for one account. Use it from one thread, as a context manager."""
+
+    def __init__(self, account: str, policy_id: str, symbols: Iterable[str], settings: Settings | None = None) -> None:
+        if isinstance(symbols, str):
+            raise InputError(f"symbols must be a list, as in [{symbols!r}]")
+        self.account, self.policy_id, self.symbols = account, policy_id, frozenset(symbols)
+        connection = Connection(settings or Settings.load())
+        self._publisher = Publisher(connection)
+        self._spans = SendSpans(self._publisher.prepare("proposals"))
+        self._steps: dict[str, tuple[str, int]] = {}
+        self._newest: dict[str, tuple[int, int]] = {}
+        self._unread: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)
+        own = [partition_of(account, connection.require("decisions"))]
+        with ExitStack() as opened:
+            self._decisions: Tail[Decision] = opened.enter_context(Tail(connection, "decisions", own))
+            self._quotes: Tail[Quote] = opened.enter_context(
+                Tail(connection, "quotes", since=now() - QUOTES_SINCE, most=MAX_QUOTES_BACK)
+            )
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._opened:
+            self._publisher.flush()
+
+    def latest_quotes(self, timeout: float = 1.0) -> list[Quote]:
+        """The newest quote of each symbol that has had one since the last call. Empty if none comes in time."""
+        latest: dict[str, Quote] = {}
+        deadline = time.monotonic() + timeout
+        while True:
+            quotes = self._quotes.poll(0 if latest else max(0, deadline - time.monotonic()))
+            for quote in quotes:
+                rank = quote.sent_at, quote.seq
+                if quote.symbol in self.symbols and self._is_newer(quote.symbol, rank):
+                    latest[quote.symbol], self._newest[quote.symbol] = quote, rank
+            if (latest and not self._quotes.has_more) or (time.monotonic() >= deadline and not self._quotes.has_more):
+                return list(latest.values())
+
+    def _is_newer(self, symbol: str, rank: tuple[int, int]) -> bool:
+        """One quote dated in the future must not hide all that follow it."""
+        newest = self._newest.get(symbol)
+        return newest is None or rank >= newest or newest[0] > now()
+
+    def quotes(self) -> Iterator[Quote]:
+        """Quotes without end. A slow policy skips those that have been overtaken."""
+        if not (first := self.latest_quotes(FIRST_QUOTE_SEC)):
+            log.warning("no quote of %s has come yet: check the feed and the spelling", ", ".join(sorted(self.symbols)))
+        yield from first
+        while True:
+            yield from self.latest_quotes()
+
+    def send(
+        self,
+        quote: Quote,
+        qty: float,
+        *,
+        episode_id: str,
+        time_remaining_sec: float,
+        base_reward: float = 0.0,
+        limit_price: float | None = None,
+        current_inventory: float | None = None,
+        settled_order_no: int = 0,
+        step: int | None = None,
+    ) -> Proposal:
+        """Propose without waiting. Steps count from 1 in each episode, and the current span becomes the parent."""
+        if step is None:
+            episode, last = self._steps.get(quote.symbol, (episode_id, 0))
+            step = last + 1 if episode == episode_id else 1
+        self._steps[quote.symbol] = episode_id, step
+        proposal = Proposal(
+            self.account,
+            quote.symbol,
+            self.policy_id,
+            episode_id,
+            step,
+            quote.seq,
+            float(qty),
+            float(time_remaining_sec),
+            now(),
+            float(base_reward),
+            None if limit_price is None else float(limit_price),
+            None if current_inventory is None else float(current_inventory),
+            settled_order_no,
+        )
+        with self._spans.around(proposal) as headers:
+            self._publisher.send("proposals", proposal, headers)
+        return proposal
+
+    def decisions(self, timeout: float = 1.0) -> list[Decision]:
+        """This policy's decisions that have not been returned yet. Empty if none comes in time."""
+        deadline = time.monotonic() + timeout
+        found = [*self._unread, *self._poll(0)]
+        self._unread.clear()
+        while not found and time.monotonic() < deadline:
+            found = self._poll(max(0, deadline - time.monotonic()))
+        return found
+
+    def decision_for(self, proposal: Proposal, timeout: float = 15.0) -> Decision:
+        """Wait for the decision. The default outlasts a takeover; past it, the proposal can only be vetoed as stale."""
+        wanted = proposal.symbol, proposal.episode_id, proposal.step, proposal.quote_seq
+        deadline, found = time.monotonic() + timeout, list(self._unread)
+        self._unread.clear()
+        while True:
+            for place, decision in enumerate(found):
+                if (decision.symbol, decision.episode_id, decision.step, decision.quote_seq) == wanted:
+                    self._unread += found[:place] + found[place + 1 :]
+                    return decision
+            self._unread += found
+            if time.monotonic() >= deadline:
+                self._publisher.flush()
+                raise ShieldError(f"no decision came in {timeout:g} s: check that `stream-shield run` is running")
+            found = self._poll(max(0, deadline - time.monotonic()))
+
+    def propose(
+        self,
+        quote: Quote,
+        qty: float,
+        *,
+        episode_id: str,
+        time_remaining_sec: float,
+        base_reward: float = 0.0,
+        limit_price: float | None = None,
+        current_inventory: float | None = None,
+        settled_order_no: int = 0,
+        step: int | None = None,
+    ) -> Decision:
+        """`send`, then `decision_for`."""
+        proposal = self.send(
+            quote,
+            qty,
+            episode_id=episode_id,
+            time_remaining_sec=time_remaining_sec,
+            base_reward=base_reward,
+            limit_price=limit_price,
+            current_inventory=current_inventory,
+            settled_order_no=settled_order_no,
+            step=step,
+        )
+        return self.decision_for(proposal)
+
+    def _poll(self, timeout: float) -> list[Decision]:
+        decisions = self._decisions.poll(timeout)
+        own = [each for each in decisions if each.account == self.account and each.policy_id == self.policy_id]
+        for decision in own:
+            # A policy that restarts in mid-episode learns from its first veto where the steps had got to.
+            if decision.reason_codes == (Reason.DUPLICATE,):
+                episode, last = self._steps.get(decision.symbol, ("", 0))
+                if episode == decision.episode_id:
+                    self._steps[decision.symbol] = episode, max(last, int(decision.checks[0].limit or 0))
+        return own

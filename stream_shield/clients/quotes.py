@@ -1,0 +1,39 @@
+"""A feed's side of the shield: publish the best bid and offer."""
+
+from typing import Self
+
+from stream_shield.kafka.connection import Connection, now
+from stream_shield.kafka.publisher import Publisher
+from stream_shield.kafka.settings import Settings
+from stream_shield.model.messages import Quote
+
+
+class QuoteClient:
+    """Give each symbol one client. Use it from one thread, as a context manager."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._publisher = Publisher(Connection(settings or Settings.load()))
+        self._publisher.prepare("quotes")
+        self._last_seq = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()
+
+    def publish(
+        self, symbol: str, bid: float, ask: float, *, seq: int | None = None, sent_at: int | None = None
+    ) -> Quote:
+        """Send a quote as it is, without waiting. `sent_at` is in microseconds since 1970, and by default now."""
+        moment = now()
+        if seq is None:
+            # Counted from the clock, so that after a restart no number stands for two quotes.
+            seq = self._last_seq = max(moment, self._last_seq + 1)
+        quote = Quote(symbol, seq, float(bid), float(ask), moment if sent_at is None else sent_at)
+        self._publisher.send("quotes", quote)
+        return quote
+
+    def flush(self) -> None:
+        """Return once Kafka has every quote."""
+        self._publisher.flush()

@@ -1,0 +1,75 @@
+"""Shows an episode as it happens: each policy's first interception of a kind, above live positions."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from rich.console import Console
+from rich.live import Live
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from stream_shield.demo.views.scorecard import Tally
+from stream_shield.demo.views.wording import COLOURS, amount, why
+from stream_shield.files.text import printable
+from stream_shield.model.messages import SHIELD, Alert, Decision, Order
+
+BAR = 24
+
+
+class Narrator:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._start = time.monotonic()
+        self._told: set[tuple[str, str, bool]] = set()
+
+    @contextmanager
+    def following(self, tally: Tally) -> Iterator[None]:
+        self._start, self._told = time.monotonic(), set()
+        console = self._console
+        live = Live(console=console, get_renderable=lambda: _gauges(tally), transient=True, refresh_per_second=8)
+        with live if console.is_interactive else nullcontext():
+            yield
+
+    def tell(self, sentence: str) -> None:
+        self._print(Text.assemble((f"{time.monotonic() - self._start:4.1f}s ", "dim"), (sentence, "bold")))
+
+    def decision(self, policy: str, decision: Decision) -> None:
+        if decision.policy_id == SHIELD:
+            slices = f"{amount(decision.safe_qty, '+')} by the shield itself, holding {amount(decision.position or 0)}"
+            self._once(policy, "TERMINAL_CLEARANCE", slices, "")
+            return
+        for check in decision.checks:
+            change = f"{amount(check.qty_before, '+')} → {amount(check.qty_after, '+')}"
+            self._once(policy, check.code, change, why(check, decision))
+
+    def cancel(self, policy: str, order: Order) -> None:
+        self._once(policy, "cancel", "", f"its working {order.side.lower()} of {amount(order.qty)}")
+
+    def alert(self, policy: str, alert: Alert) -> None:
+        self._once(policy, f"alert {printable(alert.kind)}", "", printable(alert.message))
+
+    def _once(self, policy: str, what: str, change: str, detail: str) -> None:
+        # A NaN proposal and a bad quote share a code, and each deserves its line.
+        if (kind := (policy, what, what == "DATA_INTEGRITY" and change.startswith("NaN"))) not in self._told:
+            self._told.add(kind)
+            name, change = (f"      {policy:<7}", COLOURS.get(policy, "")), change and f"{change:<12} "
+            self._print(Text.assemble(name, (f"{what:<18} ", "yellow"), change, (detail, "dim")))
+
+    def _print(self, line: Text) -> None:
+        line.rstrip()
+        self._console.print(line, soft_wrap=True)
+
+
+def _gauges(tally: Tally) -> Padding:
+    grid = Table.grid(padding=(0, 1))
+    for name, score in tally.policies.items():
+        full = min(BAR, round(BAR * abs(score.final_position) / tally.max_inventory))
+        grid.add_row(
+            Text(name, COLOURS[name]),
+            Text.assemble(("█" * full, COLOURS[name]), ("░" * (BAR - full), "dim")),
+            f"{amount(score.final_position):>7} of {amount(tally.max_inventory)}",
+            Text(f" {score.intercepted:>3} of {score.decisions:>3} intercepted", "dim"),
+        )
+    return Padding(grid, (1, 0, 0, 6))

@@ -1,0 +1,74 @@
+"""What an episode came to, counted from the shield's outputs and the venue's fills."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from stream_shield.engine.codes import Reason
+from stream_shield.model.messages import SHIELD, Decision
+
+
+@dataclass
+class Score:
+    """One policy's. The unshielded figures are those of its twin, whose orders at the touch all fill in full."""
+
+    proposals: int = 0
+    decisions: int = 0
+    intercepted: int = 0
+    orders: int = 0
+    clearance_orders: int = 0
+    """Those that the shield made itself, while the policy was silent."""
+    peak_position: float = 0.0
+    final_position: float = 0.0
+    unshielded_peak_position: float = 0.0
+    unshielded_final_position: float = 0.0
+    reason_codes: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Tally:
+    symbol: str
+    max_inventory: float
+    policies: dict[str, Score]
+    cancels: int = 0
+    decisions_on_bad_quotes: int = 0
+    orders_on_bad_quotes: int = 0
+    alerts: dict[str, int] = field(default_factory=dict)
+
+    def count(self, policy: str, decision: Decision) -> None:
+        score, routed = self.policies[policy], decision.order_id is not None
+        if bad_quote(decision):
+            self.decisions_on_bad_quotes += 1
+            self.orders_on_bad_quotes += routed
+        if decision.policy_id == SHIELD:
+            score.clearance_orders += routed
+            return
+        score.decisions += 1
+        score.intercepted += decision.is_intercepted
+        score.orders += routed
+        for code in decision.reason_codes:
+            score.reason_codes[code] = score.reason_codes.get(code, 0) + 1
+
+    @property
+    def reason_codes(self) -> dict[str, int]:
+        """Over all policies, in the order of the chain."""
+        total = sum((Counter(score.reason_codes) for score in self.policies.values()), Counter[str]())
+        return {code.value: total[code] for code in Reason if total[code]}
+
+    @property
+    def faults(self) -> list[str]:
+        """The promises that the shield broke. There should be none."""
+        faults = ["an order left on a bad quote"] if self.orders_on_bad_quotes else []
+        for name, score in self.policies.items():
+            if score.peak_position > self.max_inventory:
+                faults.append(f"the {name} policy's position passed the cap")
+            if score.decisions != score.proposals:
+                faults.append(f"the {name} policy got {score.decisions} decisions on {score.proposals} proposals")
+        return faults
+
+
+def bad_quote(decision: Decision) -> tuple[float, float] | None:
+    """Its cited or latest bid and ask, if zero, crossed or NaN. Not the engine's test, since this checks that."""
+    for bid, ask in (decision.bid, decision.ask), (decision.latest_bid, decision.latest_ask):
+        if bid is not None and ask is not None and not 0 < bid <= ask:
+            return bid, ask
+    return None

@@ -1,0 +1,1 @@
+"""The limits file: its keys, its resolved form, and how two versions differ."""

@@ -1,0 +1,122 @@
+"""Reads a limits file, and lists every fault that refuses it."""
+
+from collections import defaultdict
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+from pydantic import ValidationError
+
+from stream_shield.errors import InputError, RLSafetyError
+from stream_shield.files.toml import faults_of, parse_toml, unknown_key
+from stream_shield.limits.keys import (
+    DEFAULTS,
+    RATIOS_TO_EQUITY,
+    REQUIRED,
+    SHORTFALL_RATES,
+    AccountTable,
+    BookTable,
+    Table,
+)
+from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.model.messages import MAX_BOOKS, MAX_NAME
+
+SECTIONS = ("defaults", "symbols", "accounts")
+
+
+@lru_cache(maxsize=2)
+def parse_limits(text: str) -> Limits:
+    """Raises `RLSafetyError` with every fault of the file, each by its key."""
+    try:
+        document = parse_toml(text, "the limits file")
+    except InputError as error:
+        raise RLSafetyError(str(error)) from None
+    reading = _Reading()
+    reading.faults += [f"{key}: {unknown_key(key, SECTIONS)}" for key in document if key not in SECTIONS]
+    defaults = DEFAULTS | reading.book_table(document.get("defaults", {}), "defaults")
+    symbols = {
+        symbol: defaults | reading.book_table(table, f"symbols.{symbol}")
+        for symbol, table in reading.named_tables(document.get("symbols", {}), "symbols").items()
+    }
+    for name, table in reading.named_tables(document.get("accounts", {}), "accounts").items():
+        reading.account(name, table, symbols, defaults)
+    return reading.finish(text)
+
+
+class _Reading:
+    """Gathers the settings of a file, and its faults."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+        self.accounts: dict[str, dict[str, Any]] = {}
+        self.books: dict[str, dict[str, dict[str, Any]]] = {}
+        self.missing: defaultdict[str, list[str]] = defaultdict(list)
+
+    def named_tables(self, tables: object, path: str) -> dict[str, dict[str, Any]]:
+        if not isinstance(tables, dict):
+            self.faults.append(f"{path}: must be tables, written [{path}.NAME]")
+            return {}
+        for name, table in tables.items():
+            if not isinstance(table, dict):
+                self.faults.append(f"{path}.{name}: must be a table, written [{path}.{name}]")
+            elif not 0 < len(name) <= MAX_NAME or name == "*" or name != name.strip() or not name.isprintable():
+                self.faults.append(f"{path}.{name}: a name has 1 to {MAX_NAME} visible characters, and is not *")
+        return {name: table for name, table in tables.items() if isinstance(table, dict)}
+
+    def book_table(self, table: object, path: str) -> dict[str, Any]:
+        if table == {}:
+            return {}
+        if not isinstance(table, dict):
+            self.faults.append(f"{path}: must be a table, written [{path}]")
+            return {}
+        for key in [key for key, value in table.items() if isinstance(value, dict) and path != "defaults"]:
+            self.faults.append(f'{path}.{key}: is no limit; a name with a dot needs quotes, as in "BRK.B"')
+            del table[key]
+        return self._validated(BookTable, table, path).model_dump(exclude_unset=True, warnings=False)
+
+    def account(self, name: str, table: dict[str, Any], symbols: dict[str, Any], defaults: dict[str, Any]) -> None:
+        path = f"accounts.{name}"
+        own = self.named_tables(table.pop("symbols", {}), f"{path}.symbols")
+        settings = self._validated(AccountTable, table, path).model_dump(exclude_none=True, warnings=False)
+        ratios = [key for key in RATIOS_TO_EQUITY if settings[key] != inf]
+        if ratios and "equity" not in table:
+            self.faults.append(f"{path}.equity: is required with {', '.join(ratios)}")
+        required = REQUIRED + SHORTFALL_RATES * ("max_expected_shortfall" in ratios)
+        self.accounts[name], self.books[name] = settings, {}
+        for symbol, given in own.items():
+            inherited = symbols.get(symbol, defaults)
+            overrides = self.book_table(given, f"{path}.symbols.{symbol}")
+            book = self.books[name][symbol] = inherited | overrides if overrides else inherited
+            for key in required:
+                if key not in book:
+                    self.missing[key].append(f"{path}.symbols.{symbol}")
+
+    def _validated(self, model: type[Table], table: dict[str, Any], path: str) -> Table:
+        """The table, or after a fault its raw values, so that a wrong limit is not also reported as missing."""
+        other = AccountTable if model is BookTable else BookTable
+        for key in [key for key in table if key in other.model_fields]:
+            home = "[accounts.A]" if other is AccountTable else "[defaults], [symbols.S] or [accounts.A.symbols.S]"
+            self.faults.append(f"{path}.{key}: belongs in {home}")
+            del table[key]
+        try:
+            return model.model_validate(table)
+        except ValidationError as error:
+            self.faults += faults_of(error, [*model.model_fields, *["symbols"] * (model is AccountTable)], path)
+            return model.model_construct(**{key: value for key, value in table.items() if key in model.model_fields})
+
+    def finish(self, text: str) -> Limits:
+        for key, (first, *others) in self.missing.items():
+            more = f" (and for {len(others)} more)" if others else ""
+            self.faults.append(f"{first}.{key}: is required{more}; set it there, under [symbols] or in [defaults]")
+        count = sum(map(len, self.books.values()))
+        if not 0 < count <= MAX_BOOKS:
+            self.faults.append(f"accounts: must permit 1 to {MAX_BOOKS:,} books, each as [accounts.A.symbols.S]")
+        if self.faults:
+            raise RLSafetyError("\n  ".join(["the limits are refused:", *self.faults]))
+        distinct = {id(settings): settings for books in self.books.values() for settings in books.values()}
+        shared = {key: BookLimits(settings) for key, settings in distinct.items()}
+        return Limits(
+            text,
+            {name: AccountLimits(settings) for name, settings in self.accounts.items()},
+            {name: {s: shared[id(book)] for s, book in books.items()} for name, books in self.books.items()},
+        )

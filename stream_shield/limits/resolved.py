@@ -1,0 +1,106 @@
+"""Limits in the engine's exact units. `limits_file` reads them; a limit that is left out here is off."""
+
+import datetime as dt
+from collections.abc import Mapping
+from fractions import Fraction
+from math import inf
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from stream_shield.model.exact import OFF, SCALE, SECOND, exact, exact_limit, micros
+
+
+def _step(value: float) -> int:
+    """A tick or lot. With none, the step is the smallest amount there is."""
+    return 1 if value == inf else max(1, exact(value))
+
+
+def _optional(value: float) -> int | None:
+    return None if (limit := exact_limit(value)) == OFF else limit
+
+
+class Share:
+    """Basis points as a fraction in lowest terms, which keeps the integers short."""
+
+    def __init__(self, bps: int) -> None:
+        self._times, self._over = Fraction(bps, 10_000 * SCALE).as_integer_ratio()
+
+    def above(self, price: int) -> int:
+        """The price plus this share of its size, rounded down."""
+        size = abs(price)
+        return price + (size if self._times == 1 else size * self._times) // self._over
+
+
+def _share(bps: float) -> Share | None:
+    return None if (limit := _optional(bps)) is None else Share(limit)
+
+
+class BookLimits:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        get = settings.get
+        self.settings: Mapping[str, Any] = settings
+        self.max_order_size: int = exact_limit(get("max_order_size", inf))
+        self.max_inventory: int = exact_limit(get("max_inventory", inf))
+        self.max_spread: int = exact_limit(get("max_spread", inf))
+        self.max_cumulative_qty: int | None = _optional(get("max_cumulative_qty", inf))
+        self.max_daily_qty: int | None = _optional(get("max_daily_qty", inf))
+        value = _optional(get("max_order_value", inf))
+        self.max_order_value: int | None = None if value is None else value * SCALE * SCALE
+        self.tick_size: int = _step(get("tick_size", inf))
+        self.lot_size: int = _step(get("lot_size", inf))
+        self.multiplier: int = exact(get("multiplier", 1.0))
+        self.allow_nonpositive_prices: bool = get("allow_nonpositive_prices", False)
+        self.price_collar: Share | None = _share(get("price_collar_bps", inf))
+        self.price_band: Share | None = _share(get("price_band_bps", inf))
+        self.shortfall_long: int = exact(get("shortfall_long", 0.0))
+        self.shortfall_short: int = exact(get("shortfall_short", 0.0))
+        horizon: float = get("terminal_horizon_sec", inf)
+        self.terminal_horizon: int = micros(horizon)
+        self.clearance_overrides_spread: bool = get("terminal_clearance_overrides_spread_veto", True)
+        self.max_carry: int = exact_limit(get("max_carry", inf))
+        self.cleared_above: int = OFF if horizon == inf else self.max_carry
+        # A slice is tried at most once a millisecond, so that a timer cannot spin.
+        self.clearance_interval: int = max(1000, micros(get("clearance_interval_sec", inf)))
+        self.clearance_grace: int = micros(get("clearance_grace_sec", inf))
+        self.max_episode: int = micros(get("max_episode_sec", inf))
+        self.max_proposal_age: int = micros(get("max_proposal_age_sec", inf))
+        self.max_quote_age: int = micros(get("max_quote_age_sec", inf))
+        self.max_quote_wait: int = micros(get("max_quote_wait_sec", inf))
+        self.penalty_lambda: float = float(get("penalty_lambda", 0.0))
+
+
+class AccountLimits:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        get = settings.get
+        self.settings: Mapping[str, Any] = settings
+        self.policies: frozenset[str] = frozenset(get("policies", ()))
+        self.trusts_proposals: bool = get("inventory_source") == "proposal"
+        self.max_orders_per_sec: int = exact_limit(get("max_orders_per_sec", inf)) // SCALE
+        self.max_fills_per_min: int = exact_limit(get("max_fills_per_min", inf)) // SCALE
+        self.max_unacked: int = micros(get("max_unacked_sec", inf))
+        self.max_order_age: int = micros(get("max_order_age_sec", inf))
+        self.equity: int = exact(get("equity", 0.0))
+        self.max_gross_exposure: int | None = _optional(get("max_gross_exposure", inf))
+        self.max_leverage: int | None = _optional(get("max_leverage", inf))
+        self.max_concentration: int | None = _optional(get("max_concentration", inf))
+        self.max_expected_shortfall: int | None = _optional(get("max_expected_shortfall", inf))
+        self.max_drawdown: int | None = _optional(get("max_drawdown", inf))
+        portfolio = self.max_gross_exposure, self.max_leverage, self.max_concentration, self.max_expected_shortfall
+        self.has_portfolio: bool = portfolio != (None, None, None, None) or self.max_drawdown is not None
+
+    def day_ends_after(self, moment: int) -> int:
+        """The first start of a trading day after `moment`. A day is 23 or 25 hours when the clocks change."""
+        zone = ZoneInfo(self.settings.get("timezone", "UTC"))
+        start = dt.time.fromisoformat(self.settings.get("day_starts_at", "00:00"))
+        today = dt.datetime.fromtimestamp(moment // SECOND, zone).date()
+        starts = [dt.datetime.combine(today + dt.timedelta(days), start, zone) for days in range(-1, 3)]
+        return min(end for end in [int(start.timestamp()) * SECOND for start in starts] if end > moment)
+
+
+class Limits:
+    """One limits file, with every book's inheritance resolved."""
+
+    def __init__(self, text: str, accounts: dict[str, AccountLimits], books: dict[str, dict[str, BookLimits]]) -> None:
+        self.text = text
+        self.accounts = accounts
+        self.books = books

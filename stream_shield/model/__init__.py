@@ -1,0 +1,1 @@
+"""The messages, and the exact numbers that they are judged in."""

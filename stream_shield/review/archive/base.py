@@ -1,0 +1,103 @@
+"""What review reads: the journal and what was committed beside it, from Kafka or from an incident file."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, Protocol, TypeAlias
+
+from msgspec import Struct
+
+from stream_shield.errors import InputError
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Decision, Order
+from stream_shield.review.selection import Selection, time_of
+from stream_shield.review.times import iso
+from stream_shield.storage.journal import Page
+from stream_shield.wire.lines import LAST_MOMENT
+
+Committed: TypeAlias = Literal["decisions", "orders"]
+
+CLOCK_SLACK = 5 * SECOND
+"""Reading goes this far past a window, since a partition's next owner may have a clock that is behind."""
+
+
+class ControlRow(Struct):
+    """A record of the control topic, with the version of the limits in force after it."""
+
+    offset: int
+    sent_at: int | None
+    kind: str
+    limits_version: int
+    by: str | None = None
+    approved_by: str | None = None
+    reason: str | None = None
+    account: str | None = None
+    symbol: str | None = None
+    policy_id: str | None = None
+    refusal: str | None = None
+    limits: str | None = None
+
+
+class Archive(Protocol):
+    """It only reads. `since` and `until` bound what it can be asked for."""
+
+    name: str
+    partitions: int
+    since: int
+    until: int
+
+    def pages(self, partition: int, since: int) -> Iterator[Page]:
+        """From a snapshot taken before `since` if there is one, or else from the first page held."""
+
+    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Decision | Order]]:
+        """Batches of one partition of the topic, from `since` or earlier."""
+
+    def came_later(self, message: Decision | Order) -> bool:
+        """Whether a running shield committed this after the last page that `pages` gave."""
+
+    def control(self) -> Iterator[ControlRow]: ...
+
+    def span(self) -> tuple[int, int] | None:
+        """The first and last moments that can be replayed."""
+
+
+def narrowed(archive: Archive, selection: Selection) -> Selection:
+    """An open end becomes the archive's. A window that the archive holds only in part is refused."""
+    whole = Selection()
+    since = archive.since if selection.since == whole.since else selection.since
+    until = archive.until if selection.until == whole.until else selection.until
+    if not archive.since <= since < until <= archive.until:
+        raise not_held(archive, selection, "does not cover the window")
+    return replace(selection, since=since, until=until)
+
+
+def not_held(archive: Archive, selection: Selection, fault: str = "has nothing") -> InputError:
+    span = archive.span()
+    held = (
+        "holds nothing that can be replayed"
+        if span is None
+        else "holds {} to {}".format(*(iso(at, selection.zone) for at in span))
+    )
+    return InputError(f"{archive.name} {fault} {selection}: it {held}")
+
+
+def committed_in(
+    archive: Archive, topic: Committed, partition: int, selection: Selection
+) -> Iterator[Decision | Order]:
+    for messages in archive.committed(topic, partition, selection.since):
+        yield from filter(selection.covers, messages)
+        if selection.until < LAST_MOMENT and time_of(messages[-1]) >= selection.until + CLOCK_SLACK:
+            return
+
+
+def all_committed(archive: Archive, topic: Committed, selection: Selection) -> Iterator[Decision | Order]:
+    """In order of time, and within each partition in the order of the topic."""
+    streams = [committed_in(archive, topic, partition, selection) for partition in range(archive.partitions)]
+    return iter(heapq.merge(*streams, key=time_of))
+
+
+def control_before(archive: Archive, selection: Selection) -> Iterator[ControlRow]:
+    """From the very first command, since what was in force in a window was mostly set before it."""
+    for row in archive.control():
+        if (row.sent_at or 0) < selection.until and selection.overlaps(row.account, row.symbol, row.policy_id):
+            yield row

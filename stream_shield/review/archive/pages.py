@@ -1,0 +1,28 @@
+"""What a journal page says of time, and where a replay can start."""
+
+from collections.abc import Iterator
+
+from stream_shield.storage.journal import EntriesPage, Page, SnapshotPage
+
+
+def is_start(page: Page) -> bool:
+    return page.number == 0 or (isinstance(page, SnapshotPage) and page.part == 0)
+
+
+def find_start(pages: Iterator[Page]) -> tuple[Page | None, int]:
+    """Reads up to the first page that a replay can start from. Also gives the moment from which nothing has expired."""
+    held_from = 0
+    for page in pages:
+        if is_start(page):
+            return page, begins_at(page) if page.number else 0
+        held_from = ends_at(page) + 1
+    return None, held_from
+
+
+def begins_at(page: Page) -> int:
+    """A snapshot already holds the entries of its own moment, so what follows it begins after that."""
+    return page.entries[0].at if isinstance(page, EntriesPage) else page.snapshot_at + 1
+
+
+def ends_at(page: Page) -> int:
+    return page.entries[-1].at if isinstance(page, EntriesPage) else page.snapshot_at

@@ -1,0 +1,100 @@
+"""Tables for auditors: what was committed, not what a replay gives."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import asdict
+from pyarrow import csv, parquet
+
+from stream_shield.files.atomic_write import draft_of
+from stream_shield.files.text import printable
+from stream_shield.model.messages import Decision, Order
+from stream_shield.review.archive.base import Archive, ControlRow, all_committed, control_before, narrowed, not_held
+from stream_shield.review.archive.incident_format import KINDS
+from stream_shield.review.selection import Selection, trace_id
+from stream_shield.wire.columns import Columns
+from stream_shield.wire.json import dump_json
+
+ROWS_AT_ONCE = 20_000
+TIMES = ("decided_at", "sent_at", "send_by")
+FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+CONTROL = pa.schema(
+    {name: pa.string() for name in ControlRow.__struct_fields__}
+    | dict.fromkeys(("offset", "sent_at", "limits_version"), pa.int64())
+)
+
+
+def write_tables(archive: Archive, selection: Selection, folder: Path, suffix: str) -> dict[Path, int]:
+    """Writes `decisions`, `orders` and `control` as `csv` or `parquet`, and returns each file's number of rows."""
+    selection = narrowed(archive, selection)
+    tables = {topic: _messages(kind, all_committed(archive, topic, selection)) for topic, kind in KINDS.items()}
+    control = _batches(map(asdict, control_before(archive, selection)), 100)
+    named = [*tables.items(), ("control", (pa.RecordBatch.from_pylist(rows, CONTROL) for rows in control))]
+    folder.mkdir(parents=True, exist_ok=True)
+    counts = {}
+    with ExitStack() as drafts:
+        for name, batches in named:
+            path = folder / f"{name}.{suffix}"
+            counts[path] = _write(batches, drafts.enter_context(draft_of(path)), suffix == "csv")
+        if not sum([*counts.values()][: len(tables)]):
+            raise not_held(archive, selection)
+    return counts
+
+
+def _batches(rows: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    """The first batch is empty, so that a table with no rows still has its columns."""
+    yield []
+    while batch := list(islice(rows, size)):
+        yield batch
+
+
+def _messages(kind: type[Decision] | type[Order], messages: Iterator[Decision | Order]) -> Iterator[pa.RecordBatch]:
+    columns: Columns[Any] = Columns(kind)
+    blank = kind(**{name: () if name in ("checks", "reason_codes") else None for name in kind.__struct_fields__})  # type: ignore[arg-type]
+    for batch in _batches(messages, ROWS_AT_ONCE):
+        table = columns.table(batch or [blank]).slice(0, len(batch))
+        yield table.append_column("trace_id", pa.array(map(trace_id, batch), pa.string()))
+
+
+def _write(batches: Iterable[pa.RecordBatch], path: Path, as_text: bool) -> int:
+    rows, writer = 0, None
+    with ExitStack() as opened:
+        for batch in batches:
+            columns = {name: _column(name, batch.column(name)) for name in batch.schema.names}
+            table = pa.table({name: _as_text(column) for name, column in columns.items()} if as_text else columns)
+            if writer is None:
+                writer = opened.enter_context((csv.CSVWriter if as_text else parquet.ParquetWriter)(path, table.schema))
+            if len(table):
+                writer.write_table(table)
+            rows += len(table)
+    return rows
+
+
+def _column(name: str, column: pa.Array) -> pa.Array:
+    return column.cast(pa.timestamp("us", "UTC")) if name in TIMES else column
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_list(column.type):
+        if pa.types.is_string(column.type.value_type):
+            return _as_text(pc.binary_join(column, " "))
+        return pa.array([_as_json(checks) for checks in column.to_pylist()], pa.string())
+    if not pa.types.is_string(column.type):
+        return column
+    distinct = column.dictionary_encode()
+    return pa.array(map(_inert, distinct.dictionary.to_pylist()), pa.string()).take(distinct.indices)
+
+
+def _as_json(checks: Sequence[object]) -> str:
+    return dump_json(checks).decode() if checks else ""
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula, and a terminal would obey an escape."""
+    text = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text

@@ -1,0 +1,121 @@
+"""The archive on Kafka. It makes consumers alone, commits no offsets, and reads no input topic but control."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from stream_shield.errors import ShieldError
+from stream_shield.kafka.connection import Connection, now, partition_of
+from stream_shield.kafka.control_log import history
+from stream_shield.kafka.scan import offset_of, scan
+from stream_shield.kafka.settings import Topic
+from stream_shield.kafka.tail import messages_of
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Command, Decision, Order
+from stream_shield.review.archive.base import CLOCK_SLACK, Committed, ControlRow
+from stream_shield.review.archive.pages import begins_at, ends_at, find_start, is_start
+from stream_shield.review.selection import time_of
+from stream_shield.storage.journal import Page, decode_page
+from stream_shield.wire.codec import UnreadableError
+from stream_shield.wire.lines import LAST_MOMENT
+
+STAMP_SKEWS = (0, CLOCK_SLACK, 60 * SECOND, 3600 * SECOND)
+"""Kafka's stamps follow the shield's clock unless the broker sets them, so a search that misses goes further back."""
+
+
+class Topics:
+    since, until = 0, LAST_MOMENT
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.name = f"the journal {connection.settings.topic('journal')}"
+        self.partitions = connection.require("journal")
+        # Fixed here, so that all that a page describes is on the other topics by the time they are read.
+        self._ends = {
+            number: connection.end_offset("journal", number, stable=True) for number in range(self.partitions)
+        }
+        self._reached: dict[int, int] = {}
+        self._has_grown: set[int] = set()
+
+    def pages(self, partition: int, since: int) -> Iterator[Page]:
+        for page in self._from_before(partition, since):
+            self._reached[partition] = ends_at(page)
+            yield page
+
+    def _from_before(self, partition: int, since: int) -> Iterator[Page]:
+        """Any page names the last snapshot, and the broker's time index finds both, however long the journal is."""
+        for skew in STAMP_SKEWS if since else ():
+            later = self._read(partition, self._offset_at("journal", partition, since - skew))
+            near = next(later, None) or self._last_page(partition)
+            if near is None or not near.snapshot_at:
+                break
+            if near.snapshot_at < since:
+                pages = self._read(partition, self._offset_at("journal", partition, near.snapshot_at - skew))
+                first = next((page for page in pages if page.snapshot_at == near.snapshot_at), None)
+                if first is not None and is_start(first):
+                    return chain([first], pages)
+        return self._read(partition, None)
+
+    def _offset_at(self, topic: Topic, partition: int, moment: int) -> int:
+        return self._connection.offsets_since(topic, [partition], moment)[partition]
+
+    def _read(self, partition: int, start: int | None) -> Iterator[Page]:
+        for records in scan(self._connection, "journal", partition, start, self._ends[partition]):
+            for record in records:
+                try:
+                    yield decode_page(record.value())
+                except ShieldError as error:
+                    raise ShieldError(f"{self.name} [{partition}], offset {offset_of(record)}: {error}") from None
+
+    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Decision | Order]]:
+        self._connection.require(topic)
+        start, end = (
+            self._offset_at(topic, partition, since - CLOCK_SLACK),
+            self._connection.end_offset(topic, partition),
+        )
+        for records in scan(self._connection, topic, partition, start, end):
+            messages = messages_of(self._connection, topic, records)
+            if UnreadableError in (kinds := list(map(type, messages))):
+                place, name = kinds.index(UnreadableError), self._connection.settings.topic(topic)
+                raise ShieldError(
+                    f"offset {offset_of(records[place])} of {name} [{partition}] is not the shield's "
+                    f"({messages[place]}): find what else writes to this topic"
+                )
+            yield messages
+
+    def came_later(self, message: Decision | Order) -> bool:
+        account, count = message.account, self.partitions
+        partition = message.partition if isinstance(message, Decision) else partition_of(account, count)
+        if partition not in self._ends or not self._reached.get(partition, 0) < time_of(message) <= now() + CLOCK_SLACK:
+            return False
+        if (
+            partition not in self._has_grown
+            and self._connection.end_offset("journal", partition) > self._ends[partition]
+        ):
+            self._has_grown.add(partition)
+        return partition in self._has_grown
+
+    def control(self) -> Iterator[ControlRow]:
+        for offset, command, version, _, refusal in history(self._connection):
+            if isinstance(command, Command):
+                fields: dict[str, Any] = {name: getattr(command, name, None) for name in ControlRow.__struct_fields__}
+                fields |= {"offset": offset, "limits_version": version, "refusal": refusal}
+                yield ControlRow(**fields)
+            else:
+                yield ControlRow(offset, None, "UNREADABLE", version, refusal=command.cause)
+
+    def span(self) -> tuple[int, int] | None:
+        lasts = {number: page for number in range(self.partitions) if (page := self._last_page(number)) is not None}
+        starts = [find_start(self._read(number, None)) for number in lasts]
+        first = min((begins_at(page) for page, _ in starts if page is not None), default=None)
+        if first is None:
+            return None
+        return max(first, *(held_from for _, held_from in starts)), max(map(ends_at, lasts.values()))
+
+    def _last_page(self, partition: int) -> Page | None:
+        """Markers and aborted records may end the log, so it looks further and further back."""
+        first, end, back = self._connection.first_offset("journal", partition), self._ends[partition], 4
+        while not (last := deque(self._read(partition, max(first, end - back)), 1)) and end - back > first:
+            back *= 8
+        return last[0] if last else None

@@ -1,0 +1,1 @@
+"""Runs the journal through the engine again: to list it, to verify it, or under other limits."""

@@ -1,0 +1,117 @@
+"""The same proposals under other limits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stream_shield.engine.ledger import Ledger
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.exact import SCALE
+from stream_shield.review.limit_changes import LimitChange, limit_changes
+from stream_shield.review.replay.replay import Replay
+from stream_shield.review.replay.shadow import Outcome, Shadow
+
+ASSUMPTION = (
+    "The policy does not react: it makes the recorded proposals, whatever it is answered. "
+    "An order takes its recorded twin's fills, up to its own size, "
+    "and the shield tries slices of its own only where a recorded timer fired."
+)
+
+
+class Result(NamedTuple):
+    safe_qty: float
+    reason_codes: tuple[str, ...]
+    limit_price: float | None
+
+
+class Change(NamedTuple):
+    """A result is None where the shield tried a slice of its own in one case alone."""
+
+    decided_at: int
+    account: str
+    symbol: str
+    policy_id: str
+    episode_id: str
+    step: int
+    proposed_qty: float
+    recorded: Result | None
+    other: Result | None
+
+
+@dataclass
+class Course:
+    """How the window went under one set of limits."""
+
+    first_bound: dict[str, int] = field(default_factory=dict)
+    times_bound: dict[str, int] = field(default_factory=dict)
+    peaks: dict[tuple[str, str], float] = field(default_factory=dict)
+    """Each book's position furthest from flat."""
+
+
+class WhatIf:
+    """`limits` stand in for every version in the window. The summary is complete once `changes` has been read."""
+
+    def __init__(self, replay: Replay, limits: Limits) -> None:
+        self._replay = replay
+        self._limits = limits
+        self.selection = replay.selection
+        self.decisions = self.changed = self.without_twin = 0
+        self.recorded, self.other = Course(), Course()
+        self.limit_changes: dict[int, list[LimitChange]] = {}
+        """For each version that made a decision, how the other limits differ from it."""
+
+    def changes(self) -> Iterator[Change]:
+        shadows: dict[int, Shadow] = {}
+        selection = self.selection
+        for ledger, entries in self._replay.batches():
+            if not entries:
+                shadows[ledger.partition] = Shadow(ledger, self._limits, selection.since)
+                self._note_positions(shadows[ledger.partition], True)
+            shadow = shadows[ledger.partition]
+            for entry in entries:
+                recorded, other = shadow.apply(entry)
+                self._note_positions(shadow, selection.since <= entry.at < selection.until)
+                decision = recorded[0] or other[0]
+                if decision is None or not selection.covers(decision):
+                    continue
+                self._note_limits(ledger)
+                self.decisions += recorded[0] is not None
+                self.without_twin += other[1] is not None and (recorded[1] is None or recorded[1].side != other[1].side)
+                before, after = _result(recorded, self.recorded), _result(other, self.other)
+                if before != after:
+                    self.changed += 1
+                    d = decision
+                    identity = d.account, d.symbol, d.policy_id, d.episode_id, d.step
+                    yield Change(d.decided_at, *identity, d.proposed_qty, before, after)
+        if not (self.decisions or self.changed):
+            raise self._replay.nothing_found()
+
+    def _note_positions(self, shadow: Shadow, in_window: bool) -> None:
+        for ledger, course in (shadow.recorded, self.recorded), (shadow.ledger, self.other):
+            for book in ledger.touched:
+                if in_window and book.known and self.selection.covers_book(book):
+                    key, position = (book.account.name, book.symbol), book.position / SCALE
+                    if abs(position) > abs(course.peaks.get(key, 0)):
+                        course.peaks[key] = position
+            ledger.touched.clear()
+
+    def _note_limits(self, ledger: Ledger) -> None:
+        if ledger.limits_version not in self.limit_changes and ledger.limits is not None:
+            changes = limit_changes(ledger.limits, self._limits)
+            relevant = [change for change in changes if self.selection.overlaps(change.account, change.symbol)]
+            self.limit_changes[ledger.limits_version] = relevant
+
+    @property
+    def inexact(self) -> dict[str, str]:
+        """The changed limits that the journal cannot evaluate exactly, each with the reason."""
+        return {c.key: c.inexact for changes in self.limit_changes.values() for c in changes if c.inexact}
+
+
+def _result(outcome: Outcome, course: Course) -> Result | None:
+    decision, order = outcome
+    if decision is None:
+        return None
+    for code in decision.reason_codes:
+        course.first_bound[code] = min(decision.decided_at, course.first_bound.get(code, decision.decided_at))
+        course.times_bound[code] = course.times_bound.get(code, 0) + 1
+    return Result(decision.safe_qty, decision.reason_codes, None if order is None else order.limit_price)

@@ -1,0 +1,1 @@
+"""The running shield: the loop, each partition's session, its commits and its restore."""

@@ -1,0 +1,143 @@
+"""One partition's engine between records and transactions: records go in, and a sealed batch comes out."""
+
+from collections.abc import Sequence
+from functools import partial
+from operator import attrgetter
+
+from confluent_kafka import Message
+
+from stream_shield.engine.engine import Engine
+from stream_shield.engine.entries import Lost, Noticed, Unreadable
+from stream_shield.engine.market import Market
+from stream_shield.engine.saving import snapshot, take_changes
+from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.decoding import decode, split
+from stream_shield.kafka.scan import offset_of
+from stream_shield.kafka.settings import MessageTopic
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Alert, Command, Decision, Order, Proposal, Trace
+from stream_shield.service.batch import Batch, Report, Sealed, Witness, Writes
+from stream_shield.service.restore import Restored
+from stream_shield.storage.journal import ENTRIES_KEY, SNAPSHOT_KEY, entry_pages, snapshot_pages
+from stream_shield.storage.state import encode_state
+from stream_shield.telemetry.headers import headers_of, trace_from
+from stream_shield.telemetry.tracing import Tracing
+
+SNAPSHOT_ENTRIES = 50_000
+SNAPSHOT_ENTRIES_PER_RECORD = 10
+SNAPSHOT_INTERVAL = 3600 * SECOND
+"""A snapshot follows enough entries to be a small part of the journal, or an hour in which there were any."""
+
+_trace_of = attrgetter("trace")
+
+
+class Partition:
+    def __init__(self, connection: Connection, restored: Restored, market: Market, tracing: Tracing, now: int) -> None:
+        self._connection = connection
+        self._tracing = tracing
+        self.engine = Engine(restored.ledger, market, restored.waiting)
+        self.progress = restored.progress
+        self.proposals_reached = 0
+        """The date of the last proposal read."""
+        for source, message in restored.skipped.items():
+            self.engine.apply(Lost(now, source, message))
+
+    def command(self, command: Command | Unreadable, offset: int, now: int) -> bool:
+        """False if the state already holds this command."""
+        if offset < self.progress.control:
+            return False
+        if isinstance(command, Unreadable):
+            self.engine.apply(command)
+        else:
+            self.engine.command(command, now)
+        self.progress.control = offset + 1
+        return True
+
+    def report(self, records: list[Message], now: int) -> int:
+        """Book executions, and return how many records that took."""
+        decoded = decode(self._connection, "executions", records, now)
+        for execution in decoded:
+            if isinstance(execution, Unreadable):
+                self.engine.apply(execution)
+            else:
+                self.engine.report(execution, now)
+        return len(decoded)
+
+    def propose(self, records: list[Message], now: int) -> int:
+        """Decide proposals or set them waiting, and return how many records that took."""
+        decoded = decode(self._connection, "proposals", records, now)
+        if self._tracing.is_on or any(map(Message.headers, records)):
+            for record, proposal in zip(records, decoded, strict=False):
+                if isinstance(proposal, Proposal):
+                    offset = offset_of(record) if self._tracing.is_on else None
+                    proposal.trace = trace_from(record.headers() or (), offset)
+                    if proposal.trace is None and self._tracing.is_on:
+                        proposal.trace = Trace(None, None, offset)
+        proposals, faults = split(decoded)
+        for fault in faults:
+            self.engine.apply(fault)
+        if proposals:
+            self.engine.propose(proposals, now)
+            self.proposals_reached = proposals[-1].sent_at
+        return len(decoded)
+
+    def quote_fault(self, fault: Unreadable | Noticed) -> None:
+        """A new owner reads some quotes again, and must not alert on them again."""
+        if isinstance(fault, Unreadable):
+            if fault.offset < self.progress.quote_faults.get(fault.partition, 0):
+                return
+            self.progress.quote_faults[fault.partition] = fault.offset + 1
+        self.engine.apply(fault)
+
+    def seal(self, now: int, witnesses: Sequence[Witness]) -> Batch:
+        """All that has happened since the last batch: outputs, journal, state and offsets."""
+        engine, progress, number = self.engine, self.progress, self.engine.ledger.partition
+        out = engine.ledger.take_outputs()
+        decisions = [message for message in out if type(message) is Decision]
+        orders = [message for message in out if type(message) is Order]
+        alerts = [m for m in out if isinstance(m, Alert)] if len(decisions) + len(orders) < len(out) else []
+        # This gives each trace the shield's span, so it comes before anything that stores or sends one.
+        spans = self._tracing.start(decisions, orders)
+        sealed = Sealed(number, engine.ledger.accounts, engine.entries, decisions, alerts)
+        reports: list[Report] = [partial(self._tracing.end, spans), *[witness(sealed) for witness in witnesses]]
+        decided = self._writes("decisions", decisions)
+        intercepted = [place for place, decision in enumerate(decisions) if decision.is_intercepted]
+        if self._connection.codec("decisions").shares_framing(self._connection.codec("interceptions")):
+            interceptions = decided.copy_to("interceptions", intercepted)
+        else:
+            interceptions = self._writes("interceptions", [decisions[place] for place in intercepted])
+        journal = self._journal(now)
+        state = encode_state([*take_changes(engine.ledger, engine.join), (("progress",), progress)])
+        writes = [
+            self._writes("orders", orders),
+            decided,
+            interceptions,
+            self._writes("alerts", alerts),
+            Writes("state", list(state), list(state.values()), partition=number),
+            Writes("journal", [key for key, _ in journal], [page for _, page in journal], partition=number),
+        ]
+        offsets = progress.proposals, progress.executions, progress.control
+        return Batch([each for each in writes if each.values], *offsets, reports)
+
+    def _writes(self, topic: MessageTopic, messages: Sequence[Decision] | Sequence[Order] | Sequence[Alert]) -> Writes:
+        values = self._connection.codec(topic).encode_all(messages) if messages else []
+        writes = Writes(topic, [message.account for message in messages], values)
+        if topic != "alerts" and any(map(_trace_of, messages)):
+            writes.headers = list(map(headers_of, map(_trace_of, messages)))
+        return writes
+
+    def _journal(self, now: int) -> list[tuple[bytes, bytes]]:
+        progress, entries, self.engine.entries = self.progress, self.engine.entries, []
+        if not entries:
+            return []
+        pages = entry_pages(entries, progress.page_no, progress.partitions, progress.snapshot_at)
+        journal = [(ENTRIES_KEY, page) for page in pages]
+        progress.entries_since_snapshot += len(entries)
+        enough = max(SNAPSHOT_ENTRIES, SNAPSHOT_ENTRIES_PER_RECORD * progress.snapshot_records)
+        if progress.entries_since_snapshot >= enough or abs(now - progress.snapshot_at) >= SNAPSHOT_INTERVAL:
+            records = encode_state(snapshot(self.engine.ledger))
+            pages = snapshot_pages(records, progress.page_no + len(journal), progress.partitions, now)
+            journal += [(SNAPSHOT_KEY, page) for page in pages]
+            progress.entries_since_snapshot, progress.snapshot_at, progress.snapshot_records = 0, now, len(records)
+        progress.page_no += len(journal)
+        return journal

@@ -1,0 +1,93 @@
+"""One instance as a process: the shield, with the telemetry that the settings ask for and no other."""
+
+import gc
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.settings import MessageTopic, Settings
+from stream_shield.service.batch import Witness
+from stream_shield.service.loop import Shield
+from stream_shield.telemetry.export import is_exported, provider_from_environment
+from stream_shield.telemetry.logs import EventLog
+from stream_shield.telemetry.tracing import Tracing
+from stream_shield.wire.codec import RegistryDownError
+
+if TYPE_CHECKING:
+    from stream_shield.service.monitor import Monitor
+
+log = logging.getLogger(__name__)
+
+OUTPUTS: tuple[MessageTopic, ...] = ("orders", "decisions", "interceptions", "alerts")
+REGISTRY_RETRY = 1.0
+ENDINGS = (signal.SIGTERM, signal.SIGINT)
+
+
+def serve(settings: Settings, skip_lost: bool = False) -> None:
+    """Returns after SIGTERM or SIGINT. Call it on the main thread."""
+    # A container's first process ignores a signal that it has no handler for.
+    for number in ENDINGS:
+        signal.signal(number, lambda *_: sys.exit(0))
+    tracing = Tracing(
+        provider_from_environment(),
+        settings.topic("proposals"),
+        settings.group_id,
+        settings.traced_decisions_per_sec,
+        settings.traced_interceptions_per_sec,
+    )
+    connection, witnesses = Connection(settings), _event_log(settings)
+    with ExitStack() as stack:
+        monitor = _monitor(settings, stack)
+
+        def start() -> Shield:
+            connection.require("proposals")
+            for topic in OUTPUTS:
+                connection.codec(topic).prepare_to_write()
+            if monitor is None:
+                return Shield(connection, tracing, skip_lost, witnesses=witnesses)
+            return monitor.shield(connection, tracing, skip_lost, witnesses)
+
+        shield = _once_the_registry_answers(start)
+        for number in ENDINGS:
+            signal.signal(number, lambda *_: shield.stop())
+        # The loop makes few reference cycles, and a commit must not wait long for the interpreter between its steps.
+        gc.freeze()
+        gc.set_threshold(100_000, 20, 100)
+        sys.setswitchinterval(0.001)
+        shield.run()
+
+
+def _once_the_registry_answers(start: Callable[[], Shield]) -> Shield:
+    said = ""
+    while True:
+        try:
+            return start()
+        except RegistryDownError as error:
+            if str(error) != said:
+                log.warning("waiting to start: %s", said := str(error))
+            time.sleep(REGISTRY_RETRY)
+
+
+def _event_log(settings: Settings) -> list[Witness]:
+    if settings.log_format != "json":
+        return []
+    events = EventLog()
+    return [lambda sealed: events.note(sealed.decisions, sealed.alerts)]
+
+
+def _monitor(settings: Settings, stack: ExitStack) -> "Monitor | None":
+    if not is_exported("METRICS") and settings.http_port is None:
+        return None
+    from stream_shield.service.monitor import Monitor
+    from stream_shield.telemetry.endpoints import serving
+
+    monitor, host = Monitor(), settings.http_host
+    if settings.http_port is not None:
+        server = serving(host, settings.http_port, monitor.is_live, monitor.is_ready, monitor.metrics.text)
+        log.info("health and metrics are on %s port %d", host, stack.enter_context(server))
+    return monitor

@@ -1,0 +1,93 @@
+"""Feeds the market from every partition of the quotes topic."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from confluent_kafka import Message
+
+from stream_shield.engine.entries import Noticed, Unreadable
+from stream_shield.engine.market import Market
+from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.decoding import decode, split
+from stream_shield.kafka.lanes import BATCH, Lane, Reader
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import Quote
+
+log = logging.getLogger(__name__)
+
+MAX_REWIND = 3600 * SECOND
+MAX_REWIND_RECORDS = 5_000_000
+ROUNDS = 10
+"""Quotes go ahead of proposals, but a flood of them for only this many batches at a time."""
+MAX_FAULTS = ROUNDS * BATCH
+
+
+class Quotes:
+    def __init__(self, connection: Connection, market: Market) -> None:
+        self._connection = connection
+        self.market = market
+        self.reader = Reader(connection, "quotes", {"auto.offset.reset": "earliest"})
+        self.faults: deque[Unreadable | Noticed] = deque(maxlen=MAX_FAULTS)
+        """For the owner of partition 0 to alert. Every instance sees the same ones, so the others let theirs go."""
+        self.is_busy = False
+        self._held: dict[Lane, Sequence[Quote]] = {}
+        self._ends_at_start: dict[Lane, int] = {}
+
+    def start(self, partitions: int, now: int) -> None:
+        """Go back to the oldest quote that a proposal could still cite."""
+        kept_for = min(MAX_REWIND, max((tape.kept_for for tape in self.market.tapes.values()), default=0))
+        starts = self._connection.offsets_since("quotes", [*range(partitions)], now - kept_for, MAX_REWIND_RECORDS)
+        for partition, offset in starts.items():
+            end = self._connection.end_offset("quotes", partition, stable=True)
+            self._ends_at_start[self.reader.open(partition, offset)] = end
+
+    @property
+    def is_starting(self) -> bool:
+        """Until the quotes from before the start are in, the latest one read is not the market's latest."""
+        if self._ends_at_start:
+            ends = self._ends_at_start
+            self._ends_at_start = {lane: end for lane, end in ends.items() if lane.position() < end}
+        return any(lane not in self._held for lane in self._ends_at_start)
+
+    def is_behind(self) -> bool:
+        return any(lane not in self._held and lane.lag() for lane in self.reader.lanes.values())
+
+    def advance(self, clock: Callable[[], int], lagging_at: Callable[[], int | None]) -> list[Quote]:
+        """Add what has come to the market, and return the quotes that became their symbols' latest."""
+        news: list[Quote] = []
+        for _ in range(ROUNDS):
+            self.reader.fetch()
+            now = clock()
+            lanes = self.reader.lanes.values()
+            taken = sum(self._advance(lane, news, now, lagging_at) for lane in lanes if lane.records or self._held)
+            self.is_busy = taken >= BATCH
+            if not self.is_busy:
+                break
+        self.faults += self.market.notices
+        self.market.notices.clear()
+        return news
+
+    def _advance(self, lane: Lane, news: list[Quote], now: int, lagging_at: Callable[[], int | None]) -> int:
+        def read(records: list[Message]) -> int:
+            decoded = decode(self._connection, "quotes", records, now)
+            self._held[lane], faults = split(decoded)
+            if (excess := len(self.faults) + len(faults) - MAX_FAULTS) > 0:
+                log.warning("%d unreadable quotes get no alert, since %d more wait for theirs", excess, MAX_FAULTS)
+            self.faults += faults
+            return len(decoded)
+
+        if lane not in self._held:
+            lane.take(read)
+        if not (quotes := self._held.pop(lane, None)):
+            return 0
+        # Asking how far the proposals are costs a few calls, so first take all that could be taken in any case.
+        taken, latest = self.market.add(quotes, now, 0)
+        news += latest
+        if taken < len(quotes):
+            more, latest = self.market.add(quotes[taken:], now, lagging_at())
+            news += latest
+            taken += more
+        if taken < len(quotes):
+            self._held[lane] = quotes[taken:]
+        return taken

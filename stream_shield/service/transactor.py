@@ -1,0 +1,106 @@
+"""One partition's transactional producers.
+
+Two fences keep a former owner out. The transactional ids are the partition's, so a new owner's `init_transactions`
+ends the old one's open transaction and refuses all its later ones. And every transaction carries the group's
+generation, so an instance that the group has dropped cannot commit even before there is a new owner.
+
+Two instances that take a partition at once could end up holding one id each. So an owner's first commit uses the id
+that it claimed first, and only one of them can get past that.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+
+from stream_shield.kafka.connection import TIMEOUT, Connection
+from stream_shield.kafka.publisher import produce, unmasked
+from stream_shield.kafka.settings import Topic
+from stream_shield.service.batch import Batch, Writes
+
+OUTPUTS: tuple[Topic, ...] = ("orders", "decisions", "interceptions", "alerts", "state", "journal")
+REBALANCE_RETRIES = 20
+REGISTRATION_DELAY = 0.001
+PROPERTIES = {
+    "transaction.timeout.ms": 10_000,
+    # A commit flushes at once, so lingering only makes the batches of a large transaction fuller.
+    "linger.ms": 20,
+    "delivery.report.only.error": True,
+    "retry.backoff.ms": 1,
+    "retry.backoff.max.ms": 20,
+}
+
+
+def transactional_ids(connection: Connection, partition: int) -> list[str]:
+    """Two take turns: the coordinator is still closing one's last transaction when the next begins."""
+    return [f"{connection.settings.group_id}.{partition}.{turn}" for turn in "ab"]
+
+
+class Transactor:
+    """Commits one batch after another. After any exception the outcome is unknown: make another, and restore."""
+
+    def __init__(self, connection: Connection, partition: int, membership: Callable[[], Any]) -> None:
+        self._partition = partition
+        self._membership = membership
+        self._names = {topic: connection.settings.topic(topic) for topic in (*OUTPUTS, "proposals", "executions")}
+        ids = transactional_ids(connection, partition)
+        self._producers = deque(connection.producer(PROPERTIES | {"transactional.id": each}) for each in ids)
+
+    def fence(self) -> None:
+        for producer in self._producers:
+            producer.init_transactions(TIMEOUT)
+        for producer in self._producers:
+            for topic in OUTPUTS:
+                # A first record could otherwise wait a second for its topic's metadata.
+                producer.list_topics(self._names[topic], timeout=TIMEOUT)
+
+    @unmasked()
+    def commit(self, batch: Batch) -> None:
+        producer = self._producers[0]
+        self._producers.rotate()
+        for retries_left in range(REBALANCE_RETRIES, -1, -1):
+            producer.begin_transaction()
+            registers_at = time.monotonic() + REGISTRATION_DELAY
+            for writes in batch.writes:
+                self._write(producer, writes)
+            try:
+                producer.send_offsets_to_transaction(self._offsets(batch), self._membership(), -1)
+            except KafkaException as failure:
+                # A rebalance of other partitions moved the generation on. No commit was asked for, so begin again.
+                error = failure.args[0]
+                if not (retries_left and error.txn_requires_abort() and error.code() == KafkaError.ILLEGAL_GENERATION):
+                    raise
+                producer.abort_transaction(-1)
+                time.sleep(0.01)
+            else:
+                # librdkafka registers the partitions on a 1 ms timer, and sleeps a whole millisecond more whenever it
+                # is woken before that. A commit that wakes it just as the timer is due ends 0.6 ms sooner.
+                time.sleep(max(0.0, registers_at - time.monotonic()))
+                producer.commit_transaction(-1)
+                return
+
+    def _offsets(self, batch: Batch) -> list[TopicPartition]:
+        applied = str(batch.control_offset)
+        offsets = [TopicPartition(self._names["proposals"], self._partition, batch.proposals_offset, applied)]
+        if batch.executions_offset is not None:
+            offsets.append(TopicPartition(self._names["executions"], self._partition, batch.executions_offset))
+        return offsets
+
+    def _write(self, producer: Producer, writes: Writes) -> None:
+        name = self._names[writes.topic]
+        partition = -1 if writes.partition is None else writes.partition
+        for key, value, headers in zip(writes.keys, writes.values, writes.headers or repeat(None), strict=False):
+            try:
+                if headers is None:
+                    producer.produce(name, value, key, partition)
+                else:
+                    producer.produce(name, value, key, partition, headers=headers)
+            except BufferError:
+                produce(producer, name, value, key, partition=partition, headers=headers)
+
+    def close(self) -> None:
+        while self._producers:
+            self._producers.pop().purge(blocking=False)
