@@ -10,8 +10,7 @@ from stream_shield.model.messages import Alert, Command, Decision, Execution, Me
 from stream_shield.wire.avro import AvroCodec, single_object_header
 from stream_shield.wire.codec import Codec
 from stream_shield.wire.json import JsonCodec
-from stream_shield.wire.mapped_json import MappedJsonCodec
-from stream_shield.wire.reshaping import OWN_SHAPE
+from stream_shield.wire.reshaping import OWN_SHAPE, MappedJsonCodec
 
 if TYPE_CHECKING:
     from stream_shield.wire.registry import Registry

@@ -8,26 +8,27 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import fastavro
+import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 from msgspec.structs import asdict
 
-from stream_shield.model.messages import Alert, Check, Command, Decision
+from stream_shield.model.messages import Alert, Command
 from stream_shield.wire.codec import Codec, M, RegistryDownError, UnreadableError
 from stream_shield.wire.foreign_schemas import read_body, reader_for
 from stream_shield.wire.reshaping import OWN_SHAPE, QuoteShape
-from stream_shield.wire.schemas import plain_schema, released_texts, schema_text
+from stream_shield.wire.schemas import nested_fields, plain_schema, released_texts, schema_text
 
 if TYPE_CHECKING:
     from stream_shield.wire.columns import Columns
 
 Reader: TypeAlias = Callable[[bytes, int], M]
-"""Reads the record that starts at this place in a value."""
+"""Reads a message from a Kafka record's value, given the index at which the header ends."""
 
 MARKER = b"\xc3\x01"
 HEADER_BYTES = 10
 WRITTEN_AT_ONCE = 32
 READ_AT_ONCE = 100
-"""From this many records on, Arrow's fixed cost pays off."""
+"""The smallest batches that go through Arrow. For fewer records its fixed cost outweighs its speed."""
 
 
 def single_object_header(schema: str) -> bytes:
@@ -41,6 +42,7 @@ class AvroCodec(Codec[M]):
         super().__init__(kind)
         self.header = self._own_header = single_object_header(schema_text(kind))
         self._schema = fastavro.parse_schema(plain_schema(schema_text(kind)))
+        self._nested = nested_fields(kind)
         self._comes_in_batches = kind not in (Alert, Command)
         self._writers, self._shape = writers, shape
 
@@ -52,14 +54,15 @@ class AvroCodec(Codec[M]):
 
     @cached_property
     def _readers(self) -> dict[bytes, Reader[M] | str]:
-        """By header: the reader, or why there is none."""
+        """For each known header, its schema's reader, or the reason why its records cannot be read."""
         readers: dict[bytes, Reader[M] | str] = {}
         for text in [*released_texts(self.kind), *self._writers]:
             try:
                 readers[single_object_header(text)] = self._reader_for(text, [])
             except UnreadableError as error:
                 readers[single_object_header(text)] = str(error)
-        # A fingerprint leaves out the unit of time, so a schema in `writers` may claim this release's own.
+        # A fingerprint ignores logical types. A schema in `writers` that differs from ours only in its unit of time
+        # therefore has our fingerprint, and must take precedence.
         return {self._own_header: self._read_own} | readers
 
     def _reader_for(self, text: str, references: list[str]) -> Reader[M]:
@@ -75,11 +78,12 @@ class AvroCodec(Codec[M]):
 
     def encode(self, message: M) -> bytes:
         record = asdict(message)
-        if isinstance(message, Decision) and message.checks:
-            record["checks"] = [asdict(check) for check in message.checks]
+        for name in self._nested:
+            if record[name]:
+                record[name] = msgspec.to_builtins(record[name])
         out = io.BytesIO()
         out.write(self.header)
-        fastavro.schemaless_writer(out, self._schema, record)
+        fastavro.schemaless_writer(out, self._schema, record, disable_tuple_notation=True)
         return out.getvalue()
 
     def _parse(self, value: bytes) -> M:
@@ -96,9 +100,8 @@ class AvroCodec(Codec[M]):
 
     def _read_own(self, value: bytes, start: int) -> M:
         record = read_body(value, start, self._schema)
-        if self.kind is Decision:
-            record["reason_codes"] = tuple(record["reason_codes"])
-            record["checks"] = tuple(Check(**check) for check in record["checks"])
+        for name, type_ in self._nested.items():
+            record[name] = () if record[name] == [] else msgspec.convert(record[name], type_)
         return self.kind(**record)
 
     def _misframed(self, value: bytes) -> str:

@@ -41,15 +41,15 @@ class Codec(ABC, Generic[M]):
     def _parse(self, value: bytes) -> M: ...
 
     def warm_up(self) -> None:
-        """Load now whatever the first large batch would have to wait for."""
+        """Load libraries and schemas now, so that the first large batch does not wait for them."""
         return
 
     def prepare_to_write(self) -> None:
-        """Ask now for whatever the first `encode` would have to."""
+        """Fetch the schema's id from the registry now, so that the first `encode` does not block."""
         return
 
     def wait(self, seconds: float) -> ShieldError | None:
-        """Give the look-ups that `decode_all` began that long at most. Returns what holds them up, if anything."""
+        """Wait up to `seconds` for the look-ups that `decode_all` began. Returns the registry's error, if any."""
         return None
 
     def shares_framing(self, other: "Codec[M]") -> bool:
@@ -67,7 +67,7 @@ class Codec(ABC, Generic[M]):
         return [self.encode(message) for message in messages]
 
     def decode_all(self, values: Sequence[bytes | None]) -> Sequence[M | UnreadableError]:
-        """One result for each value, so that a bad record costs no other.
+        """One result for each value, so that a bad record does not spoil the rest of its batch.
 
         It never blocks: the results stop short at the first value whose schema is still being looked up.
         """

@@ -3,49 +3,50 @@
 import json
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 from operator import iadd
 from typing import Any, Generic
 
+import msgspec
 import pyarrow as pa
 import pyruhvro
 from msgspec.structs import astuple
 
-from stream_shield.model.messages import Check
 from stream_shield.wire.codec import M
-from stream_shield.wire.schemas import plain_schema, schema_text
+from stream_shield.wire.schemas import NOT_ON_THE_WIRE, nested_fields, plain_schema, schema_text
 
 
 class Columns(Generic[M]):
+    """Columns and fields are matched by name, so the struct and the schema may list them in different orders."""
+
     def __init__(self, kind: type[M]) -> None:
         self._kind = kind
         self._avro = json.dumps(plain_schema(schema_text(kind)))
         self._arrow = pyruhvro.deserialize_array([], self._avro).schema
-        self._places = [(kind.__struct_fields__.index(field.name), field.type) for field in self._arrow]
-        self._fields = [name for name in kind.__struct_fields__ if name in self._arrow.names]
+        self._nested = nested_fields(kind)
 
     def warm_up(self) -> None:
-        self._bodies(pa.record_batch([_array((), type_) for type_ in self._arrow.types], schema=self._arrow))
+        self._bodies(self.table([]))
         self.decode([])
 
     def table(self, messages: Sequence[M]) -> pa.RecordBatch:
-        """At least one message, as a batch with the schema's columns."""
-        values: list[Any] = reduce(iadd, map(astuple, messages), [])
-        width = len(self._kind.__struct_fields__)
-        arrays = [_array(values[place::width], type_) for place, type_ in self._places]
-        return pa.RecordBatch.from_arrays(arrays, schema=self._arrow)
+        """The messages as a batch with the schema's columns."""
+        return pa.RecordBatch.from_arrays(_columns_of(messages, self._arrow), schema=self._arrow)
 
     def encode(self, messages: Sequence[M]) -> list[bytes]:
         return self._bodies(self.table(messages))
 
     def decode(self, bodies: list[bytes]) -> list[M] | None:
-        """None if any body is faulty: the caller then finds which."""
+        """None if any body is faulty: the caller then decodes them one by one to find which."""
         try:
             batch = pyruhvro.deserialize_array(bodies, self._avro)
-            columns = [_values(batch.column(name)) for name in self._fields]
+            columns = [
+                repeat(None) if name == NOT_ON_THE_WIRE else _values(batch.column(name), self._nested.get(name))
+                for name in self._kind.__struct_fields__
+            ]
         except ValueError:
             return None
-        # The decoder passes over trailing bytes. Writing the batch again shows them.
+        # The decoder ignores bytes after the end of a record. Encoding the batch again and comparing reveals them.
         return list(map(self._kind, *columns)) if self._bodies(batch) == bodies else None
 
     def _bodies(self, batch: pa.RecordBatch) -> list[bytes]:
@@ -54,23 +55,28 @@ class Columns(Generic[M]):
         return bodies
 
 
-def _holds_checks(type_: pa.DataType) -> bool:
-    return bool(pa.types.is_list(type_) and pa.types.is_struct(type_.value_type))
+def _columns_of(structs: Sequence[msgspec.Struct], fields: pa.Schema | pa.StructType) -> list[pa.Array]:
+    """One array for each of the fields, from structs of one type."""
+    if not structs:
+        return [pa.array((), field.type) for field in fields]
+    # Slicing one flat list of all the values is the quickest way to turn rows into columns.
+    names = structs[0].__struct_fields__
+    values: list[Any] = reduce(iadd, map(astuple, structs), [])
+    return [_array(values[names.index(field.name) :: len(names)], field.type) for field in fields]
 
 
 def _array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
-    if not _holds_checks(type_):
+    if not (pa.types.is_list(type_) and pa.types.is_struct(type_.value_type)):
         return pa.array(values, type_, from_pandas=False)
-    checks = pa.array([astuple(check) for row in values for check in row], type_.value_type, from_pandas=False)
-    return pa.ListArray.from_arrays(pa.array(accumulate(map(len, values), initial=0), pa.int32()), checks, type_)
+    items = _columns_of([*chain.from_iterable(values)], type_.value_type)
+    offsets = pa.array(accumulate(map(len, values), initial=0), pa.int32())
+    return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(items, type=type_.value_type), type_)
 
 
-def _values(column: pa.Array) -> list[Any]:
+def _values(column: pa.Array, nested_type: Any) -> list[Any]:
     if pa.types.is_string(column.type):
-        # A batch repeats a few names. One object for each saves more than finding them costs.
+        # A batch repeats a few names. Making one Python string for each distinct name is quicker than one for each row.
         coded = column.dictionary_encode(null_encoding="encode")
         return list(map(coded.dictionary.to_pylist().__getitem__, coded.indices.to_pylist()))
     values: list[Any] = column.to_pylist()
-    if _holds_checks(column.type):
-        return [tuple([Check(**check) for check in row]) if row else () for row in values]
-    return list(map(tuple, values)) if pa.types.is_list(column.type) else values
+    return values if nested_type is None else msgspec.convert(values, list[nested_type])

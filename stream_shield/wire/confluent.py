@@ -13,7 +13,10 @@ from stream_shield.wire.schema_lookups import Lookups
 from stream_shield.wire.schemas import schema_text
 
 PREFIX_BYTES = {b"\0": 5, b"\1": 17}
-"""An id, or a GUID. Either can come in a header, and is then put in front of the value."""
+"""By first byte, the length of the prefix that names the schema: 0 starts a 4-byte id, and 1 a 16-byte GUID.
+
+A producer may send the prefix in a Kafka header instead. The consumer then puts it in front of the value.
+"""
 
 
 def prefix_in(value: bytes | None) -> bytes | None:
@@ -44,7 +47,7 @@ class ConfluentCodec(AvroCodec[M]):
             self.header, self._lacks_id = self._registry.id_for(self._subject, text), False
 
     def warm_up(self) -> None:
-        """Learn the schemas in use too, so that a registry that fails later holds none of them up."""
+        """Also fetch the subject's schemas, so that their records can still be read if the registry goes down."""
         super().warm_up()
         # The first record that needs the subject will ask again.
         with suppress(ShieldError):

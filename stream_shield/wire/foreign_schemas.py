@@ -35,14 +35,14 @@ def read_body(value: bytes, start: int, schema: Any) -> Any:
 def reader_for(
     kind: type[M], shape: QuoteShape, text: str, references: Sequence[str] = ()
 ) -> Callable[[bytes, int], M]:
-    """Raises `UnreadableError` if no record of this schema could be read, or if one could be read without end."""
+    """Raises `UnreadableError` if the schema cannot give this message, or would let a record take unbounded work."""
     if len(text) + sum(map(len, references)) > MAX_SCHEMA_CHARS:
         raise UnreadableError(f"its schema has over {MAX_SCHEMA_CHARS:,} characters")
     try:
         named: dict[str, Any] = {}
         parsed = [fastavro.parse_schema(json.loads(each), named) for each in (*references, text)][-1]
         schema = _written_out(parsed, named, iter(range(MAX_TYPES)), 0)
-        # As in Avro's own resolution the names must match. A feed's record may be called anything.
+        # Avro's schema resolution demands that record names match. Quotes are exempt: a feed names its own record.
         if schema["type"] != "record" or (kind is not Quote and schema["was"].rpartition(".")[2] != kind.__name__):
             raise UnreadableError(f"its schema is no {kind.__name__} record")
         reshape = Reshaper(kind, shape, schema)
@@ -50,20 +50,20 @@ def reader_for(
     except UnreadableError:
         raise
     except Exception as error:
-        # fastavro has no one error for a bad schema, and no schema may end the loop.
+        # fastavro raises many kinds of error for a bad schema, and a producer's schema must never crash the shield.
         raise UnreadableError(f"its schema is not valid Avro ({type(error).__name__})") from None
     return lambda value, start: reshape(read_body(value, start, plain))
 
 
 def _without_logical_type(node: dict[str, Any]) -> dict[str, Any]:
-    """`Reshaper` converts the few values that are used, and exactly."""
+    """Keeps fastavro from making datetimes and Decimals. `Reshaper` converts the values it needs, without rounding."""
     return {key: value for key, value in node.items() if key != "logicalType"}
 
 
 def _written_out(node: Any, named: dict[str, Any], numbers: Iterator[int], depth: int) -> Any:
     """The type with every name replaced by its definition.
 
-    Each value must take at least a byte. Otherwise ten bytes could announce an array of 2**62 nulls.
+    It refuses types whose values take no bytes. Otherwise ten bytes could announce an array of 2**62 nulls.
     """
     number = next(numbers, None)
     if number is None or depth > MAX_DEPTH:

@@ -8,31 +8,46 @@ from typing import Any
 
 import msgspec
 import pydantic_core
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
-from stream_shield.model.messages import Message
+from stream_shield.model.messages import Command, Message
 from stream_shield.wire.codec import Codec, M, UnreadableError
+from stream_shield.wire.schemas import NOT_ON_THE_WIRE, wire_fields
 
 
 @cache
 def named_form(kind: type[Message]) -> type[msgspec.Struct]:
-    """The message's wire fields, read and written by name."""
-    fields = [field for field in msgspec.structs.fields(kind) if field.name != "trace"]
-    spec = [(f.name, f.type) if f.required else (f.name, f.type, f.default) for f in fields]
+    """A struct with the message's wire fields alone, so that a record cannot set `trace`."""
+    spec = [
+        (f.name, f.type, msgspec.field(default=f.default, default_factory=f.default_factory))  # type: ignore[call-overload]
+        for f in wire_fields(kind)
+    ]
     return msgspec.defstruct(kind.__name__, spec, gc=False)
 
 
 def to_fields(message: Message) -> dict[str, Any]:
-    form = named_form(type(message))
-    fields: dict[str, Any] = msgspec.to_builtins(form(*astuple(message)[: len(form.__struct_fields__)]))
-    return fields
+    fields = asdict(message)
+    fields.pop(NOT_ON_THE_WIRE, None)
+    plain: dict[str, Any] = msgspec.to_builtins(fields)
+    return plain
 
 
 def from_fields(kind: type[M], fields: object) -> M:
     try:
-        return kind(*astuple(msgspec.convert(fields, named_form(kind), strict=False)))
+        return kind(**asdict(msgspec.convert(fields, named_form(kind), strict=False)))
     except (msgspec.ValidationError, OverflowError) as error:
         raise UnreadableError(f"it is no {kind.__name__}: {error}"[:300]) from None
+
+
+def refuse_unknown_fields(kind: type[Message], record: object) -> None:
+    """A command must be obeyed whole or not at all. Other messages may carry fields that this release ignores.
+
+    A newer field could narrow a RESUME, say, and to ignore it would lift more stops than its sender meant to.
+    """
+    if kind is Command and isinstance(record, dict):
+        for name, value in record.items():
+            if value is not None and name not in named_form(kind).__struct_fields__:
+                raise UnreadableError(f"it has the field {name!r:.100}, which this release does not know: upgrade it")
 
 
 def dump_json(value: object) -> bytes:
@@ -51,4 +66,6 @@ class JsonCodec(Codec[M]):
         return dump_json(to_fields(message))
 
     def _parse(self, value: bytes) -> M:
-        return from_fields(self.kind, load_json(value))
+        record = load_json(value)
+        refuse_unknown_fields(self.kind, record)
+        return from_fields(self.kind, record)

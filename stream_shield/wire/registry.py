@@ -1,4 +1,4 @@
-"""The Schema Registry, through Confluent's client: it tells an outage from an answer."""
+"""The Schema Registry, through Confluent's client, with its errors sorted into outages and refusals."""
 
 import logging
 import uuid
@@ -18,7 +18,7 @@ NO_SUCH_SUBJECT = 40401
 MAX_VERSIONS = 100
 MAX_REFERENCES = 20
 
-# It would log every request.
+# At INFO, the HTTP client logs every request.
 logging.getLogger("httpx").setLevel(logging.WARNING)
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
@@ -112,11 +112,11 @@ class Registry:
             raise self._down(f"HTTP {status}") from None
         except Exception as error:
             # The client passes on the errors of its HTTP, TLS, OAuth and JSON libraries as they come.
-            # Any but a failure to connect could quote a header, and so a token.
+            # Only a failure to connect is quoted: the others' texts could contain an HTTP header, and so a token.
             name = type(error).__name__
             raise self._down(printable(str(error)[:200]) if name == "ConnectError" else name) from None
         finally:
-            # Its cache has no bound, and producers choose what is looked up.
+            # The client's cache has no bound, and any producer can make us look up new ids.
             self._client.clear_caches()  # type: ignore[no-untyped-call]
 
     def _down(self, cause: str) -> RegistryDownError:

@@ -7,11 +7,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, Generic
 
-import msgspec
-
 from stream_shield.model.messages import Quote
 from stream_shield.wire.codec import M, UnreadableError
-from stream_shield.wire.json import from_fields, named_form
+from stream_shield.wire.json import JsonCodec, from_fields, load_json, refuse_unknown_fields
+from stream_shield.wire.schemas import wire_fields
 
 TIMES = ("sent_at", "send_by", "decided_at", "as_of")
 NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -22,7 +21,10 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 @dataclass(frozen=True)
 class QuoteShape:
-    """Where a feed has each field, and the units of its plain numbers. Avro's logical types state their own."""
+    """A feed's own name for each field of a quote, and the units of its times and prices.
+
+    The units apply to plain numbers only: an Avro timestamp or decimal states its unit in the schema.
+    """
 
     fields: Mapping[str, str] = field(default_factory=dict)
     time_unit: str = "us"
@@ -33,15 +35,15 @@ OWN_SHAPE = QuoteShape()
 
 
 class Reshaper(Generic[M]):
-    """Fields that the message lacks are passed over, and those that the record lacks take their defaults.
+    """Fields that the record lacks take their defaults. Extra fields are ignored, except in a command.
 
-    `schema` is the writer's, with its named types written out. JSON has none.
+    `schema` is the writer's Avro schema, with each named type replaced by its definition. It is None for JSON.
     """
 
     def __init__(self, kind: type[M], shape: QuoteShape = OWN_SHAPE, schema: Any = None) -> None:
         self._kind = kind
         self._sources: list[tuple[str, list[str], Callable[[Any], Any] | None]] = []
-        for wanted in msgspec.structs.fields(named_form(kind)):
+        for wanted in wire_fields(kind):
             path = shape.fields.get(wanted.name, wanted.name).split(".")
             written = {} if schema is None else _type_at(schema, path)
             if written is not None:
@@ -51,6 +53,7 @@ class Reshaper(Generic[M]):
                 raise UnreadableError(f"its schema has no field {'.'.join(path)}{remedy}")
 
     def __call__(self, record: Any) -> M:
+        refuse_unknown_fields(self._kind, record)
         fields = {}
         for name, path, convert in self._sources:
             try:
@@ -63,7 +66,19 @@ class Reshaper(Generic[M]):
         return from_fields(self._kind, fields)
 
 
+class MappedJsonCodec(JsonCodec[Quote]):
+    """Reads a desk's own quotes from JSON."""
+
+    def __init__(self, shape: QuoteShape) -> None:
+        super().__init__(Quote)
+        self._reshape = Reshaper(Quote, shape)
+
+    def _parse(self, value: bytes) -> Quote:
+        return self._reshape(load_json(value))
+
+
 def _type_at(schema: Any, path: list[str]) -> dict[str, Any] | None:
+    """The type of the field at that path of names, or None if the schema has no such field."""
     if isinstance(schema, list):
         branches = [branch for branch in schema if branch != "null"]
         if len(branches) > 1 and any(isinstance(branch, dict) and "logicalType" in branch for branch in branches):
@@ -78,7 +93,7 @@ def _type_at(schema: Any, path: list[str]) -> dict[str, Any] | None:
 
 def _converter(name: str, written: dict[str, Any], shape: QuoteShape) -> Callable[[Any], Any] | None:
     logical = written.get("logicalType")
-    if name in TIMES:
+    if name in TIMES or logical in TIMESTAMPS:
         if logical not in (None, *TIMESTAMPS):
             raise UnreadableError(f"its schema has {name} as {logical!r:.40}, which is no moment in UTC")
         return partial(_micros, NANOS[TIMESTAMPS[logical] if logical else shape.time_unit])

@@ -1,7 +1,8 @@
 """Finds the schemas of one topic's records on a thread of its own, so that no reader waits on the registry.
 
-Each round first lists the topic's subject. That finds nearly every good id, whatever number of bad ones came with it,
-and shows that the registry is well: only then is an id ever given up.
+Each round first fetches the versions of the topic's subject. That resolves nearly every valid id, however many invalid
+ones are waiting. It also proves that the registry is up, so no id is ever given up because of an outage.
+An id that the subject does not list is a *stray*, and is fetched on its own.
 """
 
 import logging
@@ -24,15 +25,18 @@ T = TypeVar("T")
 MAX_WANTED = 10_000
 MAX_LISTED = 400
 MAX_STRAYS = 100
-"""Schemas from outside the subject that are kept."""
+"""How many schemas from outside the subject are cached."""
 STRAYS_IN_A_ROUND = 8
 FLOOD = 100
-"""Of more unknown ids than this at once, not all are asked for: that would hold up their partition for too long."""
+"""With more strays than this, most are given up without a request. Fetching all would stall their partition."""
 REFUSALS, FAILURES = 2, 100
-"""The rounds for which an id is refused, or fails, before it is given up. A replica may lag behind a new schema."""
+"""After how many rounds an id is given up: when the registry denies that it exists, and when the request fails.
+
+One denial is not enough, because a replica of the registry may not have a new schema yet.
+"""
 PAUSE, OUTAGE_PAUSE = 0.1, 0.5
 GIVEN_UP_FOR = 2.0
-"""An id that does not exist now may be the next one to be registered."""
+"""Seconds until an id that was given up may be looked up again, since it may have been registered by then."""
 
 
 class Lookups(Generic[T]):
@@ -65,13 +69,13 @@ class Lookups(Generic[T]):
                 threading.Thread(target=self._run, name=f"schemas of {self._subject}", daemon=True).start()
 
     def wait(self, seconds: float) -> None:
-        """Until the next round ends, if there is one."""
+        """Wait up to `seconds` for the current round to end. Returns at once if nothing is being looked up."""
         with self._changed:
             if self._wanted:
                 self._changed.wait(seconds)
 
     def list_subject(self) -> None:
-        """An id never changes its meaning, so what is known stays known, whatever the registry forgets."""
+        """Fetch the subject's new versions. Deleted versions stay cached, since an id never changes its meaning."""
         numbers = self._registry.versions(self._subject)
         self._versions &= set(numbers)
         for number in numbers:
@@ -116,7 +120,7 @@ class Lookups(Generic[T]):
             time.sleep(PAUSE if self.trouble is None else OUTAGE_PAUSE)
 
     def _settle(self, wanted: dict[bytes, int]) -> list[bytes]:
-        """Counts the rounds in `wanted`, and returns the prefixes that need no more."""
+        """Fetch strays, counting each one's rounds in `wanted`. Returns the prefixes now resolved or given up."""
         given_up = []
         strays = sorted([prefix for prefix in wanted if prefix not in self._listed], key=wanted.__getitem__)
         for place, prefix in enumerate(strays if len(strays) > FLOOD else strays[:STRAYS_IN_A_ROUND]):
@@ -129,7 +133,7 @@ class Lookups(Generic[T]):
         return [prefix for prefix in wanted if self.get(prefix) is not None]
 
     def _fetch(self, prefix: bytes) -> int:
-        """Returns the number of rounds that the prefix deserves."""
+        """Try to fetch one stray. Returns the number of rounds after which to give it up, if it is still missing."""
         try:
             self._strays[prefix] = self._prepared(self._registry.schema(prefix))
         except RefusedError:

@@ -3,9 +3,14 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
+
+import msgspec
 
 from stream_shield.model.messages import Message
+
+NOT_ON_THE_WIRE = "trace"
+"""The one field of a message that no schema has. It travels in the record's Kafka headers."""
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries a copy inside the package; a checkout has the originals beside it.
@@ -22,8 +27,21 @@ def released_texts(kind: type[Message]) -> list[str]:
     return [path.read_text(encoding="utf-8") for path in FOLDER.glob(f"released/{kind.__name__.lower()}-*.avsc")]
 
 
+def wire_fields(kind: type[Message]) -> list[msgspec.structs.FieldInfo]:
+    return [field for field in msgspec.structs.fields(kind) if field.name != NOT_ON_THE_WIRE]
+
+
+def nested_fields(kind: type[Message]) -> dict[str, Any]:
+    """The type of each field that is a tuple. Avro libraries give its value as a list, and structs in it as dicts."""
+    return {
+        field.name: field.type
+        for field in wire_fields(kind)
+        if any(get_origin(each) is tuple for each in (field.type, *get_args(field.type)))
+    }
+
+
 def plain_schema(text: str) -> Any:
-    """The schema without prose, and with times left as integers."""
+    """The schema without its `doc` texts, and with timestamps as plain longs, so that no library makes datetimes."""
     return json.loads(text, object_hook=_plain)
 
 

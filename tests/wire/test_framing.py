@@ -5,12 +5,15 @@ from math import inf, nan
 
 import fastavro
 import pytest
+from msgspec import defstruct, structs
 
 from stream_shield.model.messages import Alert, Check, Command, Decision, Execution, Order, Proposal, Quote
-from stream_shield.wire.avro import AvroCodec
-from stream_shield.wire.codec import UnreadableError
-from stream_shield.wire.json import JsonCodec
+from stream_shield.wire.avro import READ_AT_ONCE, AvroCodec
+from stream_shield.wire.codec import MAX_RECORD_BYTES, UnreadableError
+from stream_shield.wire.columns import Columns
+from stream_shield.wire.json import JsonCodec, to_fields
 from stream_shield.wire.schemas import schema_text
+from tests.bank.schemas import changed, single_object
 
 CHECKS = Check("MAX_ORDER_SIZE", 100.0, 500.0, 500.0, 100.0), Check("HALTED", None, None, nan, 0.0)
 MESSAGES = [
@@ -25,13 +28,77 @@ MESSAGES = [
 each_message = pytest.mark.parametrize("message", MESSAGES, ids=lambda message: type(message).__name__)
 
 
+@pytest.fixture
+def batches(monkeypatch):
+    """For each call of the batch decoder, whether it took the batch."""
+    taken, decode = [], Columns.decode
+
+    def spy(self, bodies):
+        messages = decode(self, bodies)
+        taken.append(messages is not None)
+        return messages
+
+    monkeypatch.setattr(Columns, "decode", spy)
+    return taken
+
+
 @each_message
 @pytest.mark.parametrize("framing", [AvroCodec, JsonCodec])
-def test_a_message_reads_back_alone_and_in_a_batch(message, framing):
+def test_a_message_reads_back_alone_and_in_a_batch(message, framing, batches):
     codec = framing(type(message))
     value = codec.encode(message)
-    assert codec.encode_all([message] * 100) == [value] * 100
-    assert {repr(each) for each in (codec.decode(value), *codec.decode_all([value] * 100))} == {repr(message)}
+    values = [value] * READ_AT_ONCE
+    assert codec.encode_all([message] * READ_AT_ONCE) == values
+    assert {repr(each) for each in (codec.decode(value), *codec.decode_all(values))} == {repr(message)}
+    assert batches == ([True] if framing is AvroCodec and not isinstance(message, Alert | Command) else [])
+
+
+def reordered(struct):
+    """The same struct, of a class that has the same name and lists the fields backwards."""
+    values = structs.asdict(struct)
+    types = {field.name: field.type for field in structs.fields(struct)}
+    if "checks" in values:
+        first = reordered(struct.checks[0])
+        values["checks"], types["checks"] = (first,), tuple[type(first), ...]
+    return defstruct(type(struct).__name__, [(name, types[name], None) for name in reversed(types)])(**values)
+
+
+@pytest.mark.parametrize("message", [MESSAGES[1], MESSAGES[4], MESSAGES[5]], ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize("framing", [AvroCodec, JsonCodec])
+@pytest.mark.parametrize("count", [1, READ_AT_ONCE])
+def test_the_order_of_a_structs_fields_does_not_matter(message, framing, count, monkeypatch):
+    backwards = reordered(message)
+    monkeypatch.setitem(MAX_RECORD_BYTES, type(backwards), 32_000)
+    codec = framing(type(backwards))
+    values = codec.encode_all([backwards] * count)
+    assert repr(codec.decode_all(values)[-1]) == repr(backwards)
+    expected = structs.replace(message, checks=CHECKS[:1]) if isinstance(message, Decision) else message
+    assert repr(framing(type(message)).decode(values[-1])) == repr(expected)
+
+
+def as_json(message, **more):
+    return JsonCodec(type(message)), json.dumps(to_fields(message) | more).encode()
+
+
+def with_a_writer_schema(message, **more):
+    schema = changed(type(message), add=[{"name": name, "type": ["null", "string"]} for name in more])
+    return AvroCodec(type(message), [json.dumps(schema)]), single_object(schema, to_fields(message) | more)
+
+
+@pytest.mark.parametrize("written", [as_json, with_a_writer_schema])
+def test_a_command_with_an_unknown_field_is_unreadable_unless_the_field_is_null(written):
+    command, execution = MESSAGES[3], MESSAGES[2]
+    codec, value = written(command, venue="XNYS")
+    with pytest.raises(UnreadableError, match="the field 'venue', which this release does not know"):
+        codec.decode(value)
+    for message, venue in (command, None), (execution, "XNYS"):
+        codec, value = written(message, venue=venue)
+        assert codec.decode(value) == message
+
+
+def test_a_record_cannot_set_its_own_trace():
+    codec, value = as_json(MESSAGES[1], trace={"traceparent": "00"})
+    assert codec.decode(value).trace is None
 
 
 @each_message
@@ -52,16 +119,18 @@ def test_json_is_strict(message):
 
 @pytest.mark.parametrize("message", MESSAGES[:3], ids=lambda message: type(message).__name__)
 @pytest.mark.parametrize("framing", [AvroCodec, JsonCodec])
-def test_a_damaged_record_reads_the_same_in_a_batch_as_alone_and_costs_no_other(message, framing):
+def test_a_damaged_record_reads_the_same_in_a_batch_as_alone_and_costs_no_other(message, framing, batches):
     codec, draw = framing(type(message)), random.Random(1)
     good, refused = codec.encode(message), 0
     for _ in range(400):
         cut = draw.randrange(len(good) + 1)
         damaged = good[:cut] + draw.choice([b"", b"\xff" * 11, draw.randbytes(1)]) + good[cut + draw.randrange(3) :]
-        (alone,), batch = codec.decode_all([damaged]), codec.decode_all([good] * 40 + [damaged, good])
+        (alone,), batch = codec.decode_all([damaged]), codec.decode_all([good] * READ_AT_ONCE + [damaged, good])
         assert [repr(each) for each in batch[-2:]] == [repr(alone), repr(message)]
         refused += isinstance(alone, UnreadableError)
     assert refused > 150
+    if framing is AvroCodec:
+        assert batches.count(True) > 30 and batches.count(False) > 100
 
 
 @pytest.mark.parametrize(
