@@ -11,7 +11,8 @@ from pytest import approx
 
 from stream_shield.cli.main import main
 from stream_shield.errors import InputError
-from stream_shield.training import RegimeEnv, prices
+from stream_shield.training import RegimeEnv
+from stream_shield.training.calibration import prices
 from stream_shield.training.calibration.prices import read_history
 from stream_shield.training.calibration.regimes import fit_regimes
 from stream_shield.training.calibration.shortfall import estimate_shortfall
