@@ -105,7 +105,7 @@ def _run_once(args: argparse.Namespace, market: "Market", console: "Console") ->
 def _review(connection: "Connection", folder: Path, console: "Console") -> None:
     from stream_shield.review import report_extra
     from stream_shield.review.archive.incident import IncidentFile
-    from stream_shield.review.archive.incident_format import write_incident
+    from stream_shield.review.archive.incident_writer import write_incident
     from stream_shield.review.archive.topics import Topics
     from stream_shield.review.selection import Selection
 

@@ -4,11 +4,8 @@ from bisect import bisect_right
 from collections import Counter
 from typing import Final, TypeAlias
 
-from stream_shield.engine.book import Book
 from stream_shield.engine.codes import Reason
-from stream_shield.engine.portfolio import equity_of
 from stream_shield.limits.resolved import BookLimits
-from stream_shield.model.exact import MONEY, SCALE
 from stream_shield.model.messages import SHIELD, Decision
 
 LIMITS: Final = (
@@ -45,10 +42,10 @@ _LIMIT_OF: Final[dict[str, int]] = {
 }
 
 
-def bands_of(d: Decision, limits: BookLimits, book: Book | None = None) -> Bands:
+def bands_of(d: Decision, limits: BookLimits, rate: float | None = None) -> Bands:
     """Empty if the policy asked for nothing, or the chain never judged its quantity.
 
-    The account's limits need `book`, as it stands just after the decision.
+    `rate` is the share of the account's message rate in use just after the decision.
     """
     qty, position, bid, ask = d.proposed_qty, d.position, d.bid, d.ask
     if not qty or position is None or bid is None or ask is None or not _was_judged(d):
@@ -64,7 +61,8 @@ def bands_of(d: Decision, limits: BookLimits, book: Book | None = None) -> Bands
         1 - (episode_left - size) / episode if episode and episode_left is not None else None,
         1 - (daily_left - size) / daily if daily and daily_left is not None else None,
         size * abs(bid + ask) / 2 * given["multiplier"] / value if value and limits.max_order_value else None,
-        *((None, None) if book is None else _of_the_account(book)),
+        None,
+        rate,
     )
     bands = [None if share is None else bisect_right(_EDGES, share) for share in shares]
     for code in d.reason_codes:
@@ -76,22 +74,6 @@ def bands_of(d: Decision, limits: BookLimits, book: Book | None = None) -> Bands
 def _was_judged(decision: Decision) -> bool:
     codes = decision.reason_codes
     return decision.policy_id != SHIELD and not (codes and codes[0] in _BEFORE_THE_LIMITS)
-
-
-def _of_the_account(book: Book) -> tuple[float | None, float | None]:
-    account = book.account
-    limits = account.limits
-    rate = account.routed.total / limits.max_orders_per_sec if 0 < limits.max_orders_per_sec < 10**15 else None
-    if not limits.has_portfolio:
-        return None, rate
-    equity = max(1, equity_of(account))
-    uses = (
-        (account.gross * SCALE, limits.max_gross_exposure, MONEY),
-        (account.gross * SCALE, limits.max_leverage, equity),
-        (book.exposure * SCALE, limits.max_concentration, equity),
-        (account.shortfall, limits.max_expected_shortfall, equity),
-    )
-    return max((used / (ratio * of) for used, ratio, of in uses if ratio), default=None), rate
 
 
 class Conduct:

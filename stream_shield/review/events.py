@@ -1,9 +1,9 @@
 """Limit changes, stops and alerts, in words."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.records import Stop
 from stream_shield.limits.resolved import Limits
 from stream_shield.model.messages import SHIELD, Alert, Command
@@ -62,31 +62,23 @@ class Events:
 
     def acts(self) -> list[Event]:
         """Stops and changes of limits, without the very first limits."""
-        return [event for event in self.in_order() if event.lane != "alerts" and event is not self._listed.get(0)]
+        return [event for event in self.in_order() if event.lane != "alerts" and event is not self._listed.get(1)]
 
-    def begin(self, ledger: Ledger) -> None:
-        for scope, stop in ledger.stops.items():
-            if self._selection.overlaps(*scope[1:]):
-                self.stops_at_start.setdefault(scope, stop_event(stop.since, stop))
+    def in_force_at_start(self, stops: Iterable[Stop]) -> None:
+        for stop in stops:
+            if self._selection.overlaps(stop.account, stop.symbol, stop.policy_id):
+                event = stop_event(stop.since, stop)
+                self.stops_at_start.setdefault(event.text, event)
 
-    def command(self, at: int, command: Command, old: Limits | None, version: int, ledger: Ledger) -> None:
-        """`old` and `version` were in force before the command."""
-        if command.kind != "SET_LIMITS":
-            if self._selection.overlaps(command.account, command.symbol, command.policy_id):
-                self._add((command.sent_at, command.kind, scope_of(command)), stop_event(at, command))
-        elif ledger.limits is not None and ledger.limits_version != version and version not in self._listed:
-            changes = () if old is None else limit_changes(old, ledger.limits)
+    def stop_commanded(self, at: int, command: Command) -> None:
+        if self._selection.overlaps(command.account, command.symbol, command.policy_id):
+            self._add((command.sent_at, command.kind, scope_of(command)), stop_event(at, command))
+
+    def limits_set(self, at: int, command: Command, version: int, old: Limits | None, new: Limits) -> None:
+        if version not in self._listed:
+            changes = () if old is None else limit_changes(old, new)
             changed = [change for change in changes if self._selection.overlaps(change.account, change.symbol)]
-            self._add(version, limits_event(at, command, ledger.limits_version, changed))
-
-    def own_stops(self, at: int, ledger: Ledger) -> None:
-        """Those that the last entry made the shield impose."""
-        for scope in ledger.changes.stops:
-            stop = ledger.stops.get(scope)
-            if stop is not None and self._selection.overlaps(*scope[1:]):
-                # Where the scope was stopped already, the cause is added to that stop's reason.
-                cause = stop.reason.rpartition(f"; also {SHIELD}: ")[2]
-                self._add((at, scope), stop_event(at, Stop(stop.kind, *scope[1:], SHIELD, cause, at)))
+            self._add(version, limits_event(at, command, version, changed))
 
     def alert(self, alert: Alert) -> None:
         self._add(object(), alert_event(alert))

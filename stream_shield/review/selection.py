@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
-from stream_shield.engine.book import Book
-from stream_shield.engine.ledger import Ledger
-from stream_shield.model.messages import Alert, Command, Decision, Order, Output
+from stream_shield.model.messages import Command, Decision, Order, Output
 from stream_shield.review.times import iso
 from stream_shield.wire.lines import LAST_MOMENT
 
@@ -32,12 +30,14 @@ class Selection:
         words += [f"from {iso(self.since, self.zone)}"] * (self.since > 0)
         return " ".join(words + [f"before {iso(self.until, self.zone)}"] * (self.until < LAST_MOMENT)) or "at all"
 
-    def covers(self, message: Decision | Order) -> bool:
-        """An open end leaves out no time, however absurd: a forged record may have any."""
+    def spans(self, message: Output) -> bool:
+        """Whether its time is in the window. An open end excludes no time, since a forged record may have any."""
         at = time_of(message)
+        return (self.since <= at or not self.since) and (at < self.until or self.until == LAST_MOMENT)
+
+    def covers(self, message: Decision | Order) -> bool:
         return (
-            (self.since <= at or not self.since)
-            and (at < self.until or self.until == LAST_MOMENT)
+            self.spans(message)
             and (self.account is None or self.account == message.account)
             and (self.symbol is None or self.symbol == message.symbol)
             and (self.policy is None or self.policy == message.policy_id)
@@ -49,21 +49,12 @@ class Selection:
         pairs = (self.account, account), (self.symbol, symbol), (self.policy, policy)
         return all(asked is None or not named or asked == named for asked, named in pairs)
 
-    def covers_book(self, book: Book) -> bool:
-        episode = book.episode
+    def covers_book(self, account: str, symbol: str, episode: str | None) -> bool:
+        """Whether a book is selected while it is in this episode."""
         return (
-            (self.account is None or self.account == book.account.name)
-            and (self.symbol is None or self.symbol == book.symbol)
-            and (self.episode is None or (episode is not None and episode.episode_id == self.episode))
-        )
-
-    def covers_alert(self, alert: Alert, ledger: Ledger) -> bool:
-        """An alert names no policy or episode, so it goes with those of the books that it is about."""
-        if not (self.since <= alert.sent_at < self.until and self.overlaps(alert.account, alert.symbol)):
-            return False
-        return (self.policy is None and self.episode is None) or any(
-            self.covers_book(book) and (self.policy is None or self.policy in book.account.limits.policies)
-            for book in ledger.books(alert.account, alert.symbol)
+            (self.account is None or self.account == account)
+            and (self.symbol is None or self.symbol == symbol)
+            and (self.episode is None or self.episode == episode)
         )
 
 

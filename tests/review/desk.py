@@ -10,9 +10,9 @@ from stream_shield.engine.market import Market
 from stream_shield.engine.saving import snapshot
 from stream_shield.kafka.connection import owns
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
 from stream_shield.review.archive.base import ControlRow
-from stream_shield.review.archive.incident_format import write_incident
+from stream_shield.review.archive.incident_writer import write_incident
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start
 from stream_shield.review.selection import Selection
 from stream_shield.storage.journal import decode_page, entry_pages, snapshot_pages
@@ -28,6 +28,7 @@ class Desk:
     """Each message moves the clock on by 10 ms, and makes a page."""
 
     name, partitions, since, until = "the journal", 1, 0, LAST_MOMENT
+    holds_alerts = True
 
     def __init__(self, limits):
         self.engine = Engine(Ledger(0, partial(owns, 0, 1)), Market())
@@ -102,7 +103,9 @@ class Desk:
         return map(decode_page, self.journal)
 
     def committed(self, topic, partition, since):
-        messages = [m for m in self.outputs if isinstance(m, Decision if topic == "decisions" else Order)]
+        messages = [
+            m for m in self.outputs if isinstance(m, {"decisions": Decision, "orders": Order, "alerts": Alert}[topic])
+        ]
         return iter([messages] if messages else [])
 
     def came_later(self, message):

@@ -10,7 +10,7 @@ import pytest
 
 from stream_shield.errors import InputError
 from stream_shield.model.messages import Alert, Trace
-from stream_shield.review.archive import incident_format
+from stream_shield.review.archive import incident_writer
 from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.wire.lines import output_line
 from tests.limits import limits_text
@@ -38,7 +38,7 @@ def test_an_incident_file_is_plain_avro(incident):
 
 
 def test_messages_read_back_from_many_blocks_as_they_were_committed(tmp_path, monkeypatch):
-    monkeypatch.setattr(incident_format, "BLOCK_MESSAGES", 7)
+    monkeypatch.setattr(incident_writer, "BLOCK_MESSAGES", 7)
     desk = random_desk(limits_text(), seed=1, steps=60)
     file = IncidentFile(desk.saved(tmp_path / "incident.avro"))
     blocks = [*file.committed("decisions", 0, 0), *file.committed("orders", 0, 0)]

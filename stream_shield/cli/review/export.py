@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.review.archive.base import all_committed, narrowed, not_held
-    from stream_shield.review.archive.incident_format import write_incident
+    from stream_shield.review.archive.incident_writer import write_incident
     from stream_shield.review.archive.tables import write_tables
     from stream_shield.review.times import iso
     from stream_shield.review.wording import counted

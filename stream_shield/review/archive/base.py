@@ -3,19 +3,20 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from stream_shield.errors import InputError
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Decision, Order
+from stream_shield.model.messages import Decision, Order, Output
 from stream_shield.review.selection import Selection, time_of
 from stream_shield.review.times import iso
 from stream_shield.storage.journal import Page
 from stream_shield.wire.lines import LAST_MOMENT
 
-Committed: TypeAlias = Literal["decisions", "orders"]
+Committed: TypeAlias = Literal["decisions", "orders", "alerts"]
+KINDS: dict[Literal["decisions", "orders"], type[Decision] | type[Order]] = {"decisions": Decision, "orders": Order}
 
 CLOCK_SLACK = 5 * SECOND
 """Reading goes this far past a window, since a partition's next owner may have a clock that is behind."""
@@ -45,14 +46,16 @@ class Archive(Protocol):
     partitions: int
     since: int
     until: int
+    holds_alerts: bool
+    """False for an incident file of format 1, which says nothing of what alerts there were."""
 
     def pages(self, partition: int, since: int) -> Iterator[Page]:
         """From a snapshot taken before `since` if there is one, or else from the first page held."""
 
-    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Decision | Order]]:
+    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Output]]:
         """Batches of one partition of the topic, from `since` or earlier."""
 
-    def came_later(self, message: Decision | Order) -> bool:
+    def came_later(self, message: Output) -> bool:
         """Whether a running shield committed this after the last page that `pages` gave."""
 
     def control(self) -> Iterator[ControlRow]: ...
@@ -81,16 +84,16 @@ def not_held(archive: Archive, selection: Selection, fault: str = "has nothing")
     return InputError(f"{archive.name} {fault} {selection}: it {held}")
 
 
-def committed_in(
-    archive: Archive, topic: Committed, partition: int, selection: Selection
-) -> Iterator[Decision | Order]:
+def committed_in(archive: Archive, topic: Committed, partition: int, selection: Selection) -> Iterator[Any]:
+    """The selected messages of one partition, in the topic's order. Alerts are selected by their time alone."""
+    is_selected: Any = selection.covers if selection.filters and topic != "alerts" else selection.spans
     for messages in archive.committed(topic, partition, selection.since):
-        yield from filter(selection.covers, messages)
+        yield from filter(is_selected, messages)
         if selection.until < LAST_MOMENT and time_of(messages[-1]) >= selection.until + CLOCK_SLACK:
             return
 
 
-def all_committed(archive: Archive, topic: Committed, selection: Selection) -> Iterator[Decision | Order]:
+def all_committed(archive: Archive, topic: Committed, selection: Selection) -> Iterator[Any]:
     """In order of time, and within each partition in the order of the topic."""
     streams = [committed_in(archive, topic, partition, selection) for partition in range(archive.partitions)]
     return iter(heapq.merge(*streams, key=time_of))

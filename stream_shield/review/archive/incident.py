@@ -1,18 +1,31 @@
 """The archive in an incident file."""
 
+import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import fastavro
 from fastavro.schema import SchemaParseException
 
 from stream_shield.errors import InputError
-from stream_shield.model.messages import Decision, Order, Trace
-from stream_shield.review.archive.base import Committed, ControlRow
-from stream_shield.review.archive.incident_format import FORMAT, FORMAT_KEY, digest
+from stream_shield.model.messages import Alert, Output
+from stream_shield.review.archive.base import KINDS, Committed, ControlRow
+from stream_shield.review.archive.incident_blocks import BlockDecoder
+from stream_shield.review.archive.incident_format import (
+    FORMAT,
+    FORMAT_KEY,
+    READABLE_FORMATS,
+    SECTIONS,
+    SECTIONS_KEY,
+    SECTIONS_OF_FORMAT_1,
+    branch_of,
+    digest,
+    incident_schema,
+    names_in,
+)
 from stream_shield.storage.journal import Page, decode_page
 from stream_shield.wire.json import from_fields
 
@@ -25,60 +38,76 @@ class IncidentFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.name = str(path)
-        # Each section's blocks: the offset, and the moment after which a replay can start there.
         self._blocks: defaultdict[tuple[str, int], list[tuple[int, int | None]]] = defaultdict(list)
+        """For each section and partition, each block's offset, and the time after which a replay can start there."""
         try:
-            summary = self._index()
+            with path.open("rb") as file:
+                header, summary = self._index(file)
         except InputError:
             raise
         except (*_DAMAGE, SchemaParseException):
-            summary = None
-        if summary is None:
-            raise InputError(f"{path} is truncated or damaged: copy it again, or export the window again")
+            raise InputError(f"{path} is truncated or damaged: copy it again, or export the window again") from None
+        self._schema = json.loads(header["avro.schema"])
+        sections = header[SECTIONS_KEY].split() if SECTIONS_KEY in header else SECTIONS_OF_FORMAT_1
+        self._refuse_unknown({*sections, *(section for section, _ in self._blocks)})
+        self.holds_alerts = "alerts" in sections
         self.partitions: int = summary["partitions"]
         self.since: int = summary["since"]
         self.until: int = summary["until"]
         self._span: tuple[int, int] = summary["first_at"], summary["last_at"]
 
-    def _index(self) -> dict[str, Any] | None:
-        with self._path.open("rb") as file:
-            foreign = InputError(
-                f"{self._path} is not an incident file: make one with `stream-shield export --incident`"
+    def _index(self, file: BinaryIO) -> tuple[dict[str, str], dict[str, Any]]:
+        """Finds the blocks and checks the digest. Returns the header and the summary."""
+        foreign = InputError(f"{self._path} is not an incident file: make one with `stream-shield export --incident`")
+        if not b"Obj\x01".startswith(file.read(4)):
+            raise foreign
+        file.seek(0)
+        blocks = fastavro.block_reader(file)
+        if "stream_shield.Incident" not in blocks.metadata["avro.schema"]:
+            raise foreign
+        if (version := blocks.metadata[FORMAT_KEY]) not in READABLE_FORMATS:
+            raise InputError(
+                f"{self._path} has format {version!r:.20}, and this release reads up to {FORMAT}: upgrade stream-shield"
             )
-            if not b"Obj\x01".startswith(file.read(4)):
-                raise foreign
-            file.seek(0)
-            blocks = fastavro.block_reader(file)
-            if "stream_shield.Incident" not in blocks.metadata["avro.schema"]:
-                raise foreign
-            if (version := blocks.metadata[FORMAT_KEY]) != FORMAT:
-                raise InputError(
-                    f"{self._path} has format {version!r:.20}, and this release reads {FORMAT}: upgrade it"
-                )
-            first: Any = None
-            for block in blocks:
-                first, offset = next(iter(block)), block.offset
-                self._blocks[first["section"], first["partition"]].append((offset, first["item"].get("starts_at")))
-            summary = first["item"] if first and first["section"] == "summary" else None
-            return summary if summary and summary["sha256"] == digest(file, offset, summary) else None
+        first: Any = None
+        for block in blocks:
+            first, offset = next(iter(block)), block.offset
+            self._blocks[first["section"], first["partition"]].append((offset, first["item"].get("starts_at")))
+        if first["section"] != "summary" or first["item"]["sha256"] != digest(file, offset, first["item"]):
+            raise ValueError("the summary is missing, or its digest differs")
+        return blocks.metadata, first["item"]
 
-    def _items(self, blocks: list[tuple[int, int | None]]) -> Iterator[list[Any]]:
+    def _refuse_unknown(self, sections: set[str]) -> None:
+        """To pass over what a later release has added would be to show a part of the record as the whole."""
+        known = {*names_in(incident_schema())}
+        unknown = [f"the section {name!r:.80}" for name in sorted(sections - {*SECTIONS})]
+        unknown += [f"the field {name!r:.80}" for name in names_in(self._schema) if name not in known]
+        if unknown:
+            raise InputError(f"{self._path} has {unknown[0]}, which this release does not know: upgrade stream-shield")
+
+    def _read(self, blocks: list[tuple[int, int | None]]) -> Iterator[Any]:
         with self._path.open("rb") as file:
             reader: Any = fastavro.block_reader(file)
             for offset, _ in blocks:
                 file.seek(offset)
-                yield [record["item"] for record in next(reader)]
+                yield next(reader)
+
+    def _items(self, blocks: list[tuple[int, int | None]]) -> Iterator[list[Any]]:
+        return ([record["item"] for record in block] for block in self._read(blocks))
 
     def pages(self, partition: int, since: int) -> Iterator[Page]:
         blocks = self._blocks["journal", partition]
         start = max((n for n, (_, at) in enumerate(blocks) if at is not None and at < since), default=0)
         return (decode_page(item["page"]) for items in self._items(blocks[start:]) for item in items)
 
-    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Decision | Order]]:
-        for items in self._items(self._blocks[topic, partition]):
-            yield [_message(topic, item) for item in items]
+    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Output]]:
+        blocks = self._blocks[topic, partition]
+        if topic == "alerts":
+            return ([from_fields(Alert, item) for item in items] for items in self._items(blocks))
+        _, item = branch_of(self._schema, KINDS[topic].__name__)
+        return map(BlockDecoder(KINDS[topic], item).decode, self._read(blocks))
 
-    def came_later(self, message: Decision | Order) -> bool:
+    def came_later(self, message: Output) -> bool:
         return False
 
     def control(self) -> Iterator[ControlRow]:
@@ -86,9 +115,3 @@ class IncidentFile:
 
     def span(self) -> tuple[int, int]:
         return self._span
-
-
-def _message(topic: Committed, item: dict[str, Any]) -> Decision | Order:
-    message = from_fields(Decision, item) if topic == "decisions" else from_fields(Order, item)
-    message.trace = item["traceparent"] and Trace(item["traceparent"])
-    return message

@@ -14,8 +14,15 @@ from pyarrow import csv, parquet
 from stream_shield.files.atomic_write import draft_of
 from stream_shield.files.text import printable
 from stream_shield.model.messages import Decision, Order
-from stream_shield.review.archive.base import Archive, ControlRow, all_committed, control_before, narrowed, not_held
-from stream_shield.review.archive.incident_format import KINDS
+from stream_shield.review.archive.base import (
+    KINDS,
+    Archive,
+    ControlRow,
+    all_committed,
+    control_before,
+    narrowed,
+    not_held,
+)
 from stream_shield.review.selection import Selection, trace_id
 from stream_shield.wire.columns import Columns
 from stream_shield.wire.json import dump_json

@@ -12,10 +12,9 @@ from stream_shield.kafka.scan import offset_of, scan
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Command, Decision, Order
+from stream_shield.model.messages import Command, Decision, Output
 from stream_shield.review.archive.base import CLOCK_SLACK, Committed, ControlRow
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start, is_start
-from stream_shield.review.selection import time_of
 from stream_shield.storage.journal import Page, decode_page
 from stream_shield.wire.codec import UnreadableError
 from stream_shield.wire.lines import LAST_MOMENT
@@ -26,6 +25,7 @@ STAMP_SKEWS = (0, CLOCK_SLACK, 60 * SECOND, 3600 * SECOND)
 
 class Topics:
     since, until = 0, LAST_MOMENT
+    holds_alerts = True
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -68,7 +68,7 @@ class Topics:
                 except ShieldError as error:
                     raise ShieldError(f"{self.name} [{partition}], offset {offset_of(record)}: {error}") from None
 
-    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Decision | Order]]:
+    def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Output]]:
         self._connection.require(topic)
         start, end = (
             self._offset_at(topic, partition, since - CLOCK_SLACK),
@@ -84,10 +84,15 @@ class Topics:
                 )
             yield messages
 
-    def came_later(self, message: Decision | Order) -> bool:
-        account, count = message.account, self.partitions
-        partition = message.partition if isinstance(message, Decision) else partition_of(account, count)
-        if partition not in self._ends or not self._reached.get(partition, 0) < time_of(message) <= now() + CLOCK_SLACK:
+    def came_later(self, message: Output) -> bool:
+        if isinstance(message, Decision):
+            return self._is_past_last_page(message.partition, message.decided_at)
+        # The shield's alerts on the control topic and on quotes name no account, and partition 0 raises them.
+        partition = 0 if message.account is None else partition_of(message.account, self.partitions)
+        return self._is_past_last_page(partition, message.sent_at)
+
+    def _is_past_last_page(self, partition: int, at: int) -> bool:
+        if partition not in self._ends or not self._reached.get(partition, 0) < at <= now() + CLOCK_SLACK:
             return False
         if (
             partition not in self._has_grown

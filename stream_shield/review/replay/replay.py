@@ -15,6 +15,7 @@ from stream_shield.kafka.connection import owns
 from stream_shield.model.messages import Alert, Output
 from stream_shield.review.archive.base import CLOCK_SLACK, Archive, narrowed, not_held
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start
+from stream_shield.review.replay.filters import covers_alert
 from stream_shield.review.selection import Selection
 from stream_shield.review.times import iso
 from stream_shield.storage.journal import EntriesPage, Page
@@ -108,7 +109,9 @@ class Replay:
                 message
                 for message in ledger.take_outputs()
                 if (
-                    selection.covers_alert(message, ledger) if isinstance(message, Alert) else selection.covers(message)
+                    covers_alert(selection, message, ledger)
+                    if isinstance(message, Alert)
+                    else selection.covers(message)
                 )
             ]
             if selected:

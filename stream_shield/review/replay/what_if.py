@@ -8,6 +8,7 @@ from stream_shield.engine.ledger import Ledger
 from stream_shield.limits.resolved import Limits
 from stream_shield.model.exact import SCALE
 from stream_shield.review.limit_changes import LimitChange, limit_changes
+from stream_shield.review.replay.filters import covers_book
 from stream_shield.review.replay.replay import Replay
 from stream_shield.review.replay.shadow import Outcome, Shadow
 
@@ -89,7 +90,7 @@ class WhatIf:
     def _note_positions(self, shadow: Shadow, in_window: bool) -> None:
         for ledger, course in (shadow.recorded, self.recorded), (shadow.ledger, self.other):
             for book in ledger.touched:
-                if in_window and book.known and self.selection.covers_book(book):
+                if in_window and book.known and covers_book(self.selection, book):
                     key, position = (book.account.name, book.symbol), book.position / SCALE
                     if abs(position) > abs(course.peaks.get(key, 0)):
                         course.peaks[key] = position

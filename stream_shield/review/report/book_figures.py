@@ -1,51 +1,47 @@
 """What a report shows of one book."""
 
-from stream_shield.engine.book import Book
 from stream_shield.engine.codes import Reason
 from stream_shield.model.exact import SCALE
 from stream_shield.model.messages import SHIELD, Decision
 from stream_shield.model.quotes import is_usable
+from stream_shield.review.history.books import RecordedBook
 from stream_shield.review.report.thinning import Series
 
 HOLDINGS = ("at", "position", "long", "short", "cap", "episode_left", "daily_left")
 STEPS = ("at", "spread", "max_spread", "proposed", "routed", "cleared", "unusable")
 
 
-class BookPicture:
-    def __init__(self, book: Book) -> None:
+class BookFigures:
+    def __init__(self, book: RecordedBook) -> None:
         self.book = book
         self.holdings, self.steps, self.vetoes = Series(len(HOLDINGS)), Series(len(STEPS)), Series(2)
         self.decisions = self.intercepted = self.vetoed = 0
-        self.peak = self.cap_at_peak = self.peak_at = 0
-        self.last: int | None = None
-        self.over_cap: tuple[int, int, int] | None = None
+        self.peak = self.cap_at_peak = 0.0
+        self.peak_at = 0
+        self.last: float | None = None
+        self.over_cap: tuple[int, float, float] | None = None
         """The first moment above the cap, with the position and the cap."""
         self.codes: set[str] = set()
         self._held: tuple[float | None, ...] = ()
 
     @property
     def name(self) -> str:
-        return f"{self.book.account.name} {self.book.symbol}"
+        return f"{self.book.account} {self.book.symbol}"
 
     def note_holdings(self, at: int) -> None:
         book = self.book
-        limits, episode, position = book.limits, book.episode, book.position
-        budget, daily, cap = limits.max_cumulative_qty, limits.max_daily_qty, limits.max_inventory
-        known = position / SCALE, (position + book.buying) / SCALE, (position - book.selling) / SCALE
-        held = (
-            *(known if book.known else (None, None, None)),
-            cap / SCALE if limits.settings else None,
-            None if budget is None or episode is None else max(0, budget - episode.spent) / SCALE,
-            None if daily is None else max(0, daily - book.spent_today) / SCALE,
-        )
-        if held == self._held:
-            return
-        self._held, self.last = held, position if book.known else None
-        self.holdings.fresh.append((at, *held))
-        if book.known and abs(position) > abs(self.peak):
-            self.peak, self.cap_at_peak, self.peak_at = position, cap, at
-        if book.known and limits.settings and abs(position) > cap and self.over_cap is None:
-            self.over_cap = at, position, cap
+        position, buying, selling = book.position, book.working_buy_qty, book.working_sell_qty
+        cap = book.limits.settings.get("max_inventory")
+        long = None if position is None or buying is None else position + buying
+        short = None if position is None or selling is None else position - selling
+        held = position, long, short, cap, book.episode_budget_left, book.daily_budget_left
+        if held != self._held:
+            self._held, self.last = held, position
+            self.holdings.fresh.append((at, *held))
+            if position is not None and abs(position) > abs(self.peak):
+                self.peak, self.cap_at_peak, self.peak_at = position, cap or 0.0, at
+            if position is not None and cap is not None and abs(position) > cap and self.over_cap is None:
+                self.over_cap = at, position, cap
 
     def note_decision(self, d: Decision) -> None:
         self.decisions += 1

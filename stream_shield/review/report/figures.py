@@ -1,17 +1,22 @@
-"""Gathers what a report shows, in one pass over a replay."""
+"""Gathers what a report shows, in one pass over the history."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from itertools import chain, filterfalse
 
-from stream_shield.engine.apply import apply
-from stream_shield.engine.book import Book
-from stream_shield.engine.entries import Commanded, Entry
-from stream_shield.engine.ledger import Ledger
-from stream_shield.model.messages import SHIELD, Alert, Decision, Order
+from stream_shield.engine.records import Stop
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.exact import SECOND
+from stream_shield.model.messages import SHIELD, Alert, Command, Decision, Order
+from stream_shield.review.archive.base import Archive, all_committed, committed_in
+from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.closeness import Conduct, bands_of, conduct_of
 from stream_shield.review.events import Events
-from stream_shield.review.replay.replay import Replay
-from stream_shield.review.report.book_figures import BookPicture
-from stream_shield.review.report.thinning import Sample, Tally
+from stream_shield.review.history.books import RecordedBook
+from stream_shield.review.history.reader import History
+from stream_shield.review.report.book_figures import BookFigures
+from stream_shield.review.report.thinning import CountsByTime, Sample
+from stream_shield.review.selection import Selection
 from stream_shield.wire.lines import LAST_MOMENT
 
 TABLE_ROWS = 60_000
@@ -19,76 +24,139 @@ THIN_EVERY = 100_000
 SLICES_A_BOOK, SLICES_IN_ALL = 600, 100_000
 BARS = 90
 
-Row = tuple[Decision, Order | None]
 
+class Figures:
+    """It listens to a `History`, and keeps what the selection covers."""
 
-class Picture:
-    def __init__(self, replay: Replay) -> None:
-        self.selection = replay.selection
-        self.books: dict[Book, BookPicture] = {}
+    def __init__(self, archive: Archive, selection: Selection) -> None:
+        window = JournalWindow(archive, selection)
+        self.selection = window.selection
+        self.holds_alerts = archive.holds_alerts
+        self.books: dict[RecordedBook, BookFigures] = {}
         self.policies: dict[str, Conduct] = {}
         self.codes: Counter[str] = Counter()
-        self.orders: Counter[str] = Counter()
-        self.tally: Tally[tuple[str, tuple[str, ...], bool]] = Tally(BARS)
-        """By policy, reason codes, and whether it passed close to a limit."""
+        self.bars: CountsByTime[tuple[str, tuple[str, ...], bool]] = CountsByTime(BARS)
+        """Decisions by policy, reason codes, and whether they passed close to a limit."""
         self.events = Events(self.selection)
-        self.firsts: list[Row] = []
+        self.firsts: list[Decision] = []
         """The first time that each code bound in each book, which no sample may miss."""
-        self.rows: dict[str, Sample[Row]] = {kind: Sample(TABLE_ROWS) for kind in ("vetoed", "changed", "passed")}
+        self.rows: dict[str, Sample[Decision]] = {kind: Sample(TABLE_ROWS) for kind in ("vetoed", "changed", "passed")}
+        self.orders: dict[str, Order] = {}
+        """The orders of the decisions in `firsts` and `rows`, by id."""
         self.first_at, self.last_at = LAST_MOMENT, 0
-        self._gather(replay)
-
-    def _gather(self, replay: Replay) -> None:
-        unthinned = 0
-        for ledger, entries in replay.batches():
-            if not entries:
-                self.events.begin(ledger)
-                self._note_books(ledger, self.selection.since)
-            for entry in entries:
-                self._apply(ledger, entry)
-            self.tally.fit(self.last_at - self.first_at)
-            if (unthinned := unthinned + len(entries)) >= THIN_EVERY:
-                unthinned = 0
-                for book in self.books.values():
-                    book.thin(max(20, min(SLICES_A_BOOK, SLICES_IN_ALL // len(self.books))))
+        self._is_filtered = bool(self.selection.filters)
+        self._selected_from: dict[RecordedBook, int] = {}
+        self._selected_until: dict[RecordedBook, int] = {}
+        self._routed: defaultdict[str, deque[int]] = defaultdict(deque)
+        history = History(window, self)
+        self._read_history(history)
+        self.omissions = history.omissions()
+        self._read_alerts(archive)
         if not (self.policies or (self.last_at > self.selection.since and self.selection.policy is None)):
-            raise replay.nothing_found()
+            raise window.nothing_found()
+        self._read_orders(archive)
         if self.selection.episode is None:
             for event in self.events.in_order():
                 self._reach(event.at)
-            self.tally.fit(self.last_at - self.first_at)
+        self.bars.fit(self.last_at - self.first_at)
 
-    def _apply(self, ledger: Ledger, entry: Entry) -> None:
-        at, selection, limits, version = entry.at, self.selection, ledger.limits, ledger.limits_version
-        ledger.changes.stops.clear()
-        apply(ledger, entry)
-        outputs = ledger.take_outputs()
-        if not selection.since <= at < selection.until:
-            ledger.touched.clear()
+    def _read_history(self, history: History) -> None:
+        unthinned = 0
+        for entries in history.read():
+            self.bars.fit(self.last_at - self.first_at)
+            if (unthinned := unthinned + entries) >= THIN_EVERY:
+                unthinned = 0
+                for book in self.books.values():
+                    book.thin(max(20, min(SLICES_A_BOOK, SLICES_IN_ALL // len(self.books))))
+
+    def _read_alerts(self, archive: Archive) -> None:
+        for alert in filterfalse(archive.came_later, all_committed(archive, "alerts", self.selection)):
+            if self._covers_alert(alert):
+                self.events.alert(alert)
+
+    def _covers_alert(self, alert: Alert) -> bool:
+        """An alert names no policy or episode, so it goes with those of the books that it is about."""
+        policy = self.selection.policy
+        if policy is None and self.selection.episode is None:
+            return self.selection.overlaps(alert.account, alert.symbol)
+        return any(
+            alert.account in (None, book.account)
+            and alert.symbol in (None, book.symbol)
+            and since <= alert.sent_at < self._selected_until.get(book, LAST_MOMENT)
+            and (policy is None or policy in book.account_limits.policies)
+            for book, since in self._selected_from.items()
+        )
+
+    def _read_orders(self, archive: Archive) -> None:
+        wanted = {decision.order_id for decision in chain(self.firsts, *(rows.items for rows in self.rows.values()))}
+        for partition in range(archive.partitions):
+            for order in committed_in(archive, "orders", partition, self.selection):
+                if order.order_id in wanted and order.action == "NEW":
+                    self.orders.setdefault(order.order_id, order)
+
+    def window_opened(self, books: Iterable[RecordedBook], stops: Iterable[Stop]) -> None:
+        self.events.in_force_at_start(stops)
+        for book in books:
+            self.book_changed(self.selection.since, book)
+
+    def limits_set(self, at: int, command: Command, version: int, old: Limits | None, new: Limits) -> None:
+        self.events.limits_set(at, command, version, old, new)
+
+    def stop_commanded(self, at: int, command: Command) -> None:
+        self.events.stop_commanded(at, command)
+
+    def book_changed(self, at: int, book: RecordedBook) -> None:
+        if self._is_filtered:
+            if not self.selection.covers_book(book.account, book.symbol, book.episode_id):
+                if book in self._selected_from:
+                    self._selected_until.setdefault(book, at)
+                return
+            self._selected_from.setdefault(book, at)
+            self._selected_until.pop(book, None)
+        self._of(book).note_holdings(at)
+        self._reach(at)
+
+    def decided(self, decision: Decision, book: RecordedBook | None) -> None:
+        rate = None
+        if book is not None:
+            self.book_changed(decision.decided_at, book)
+            rate = self._rate_used(decision, book)
+        if self._is_filtered and not self.selection.covers(decision):
             return
-        if isinstance(entry, Commanded):
-            self.events.command(at, entry.command, limits, version, ledger)
-        if ledger.changes.stops and not (isinstance(entry, Commanded) and entry.command.kind != "SET_LIMITS"):
-            self.events.own_stops(at, ledger)
-        for place, message in enumerate(outputs):
-            if isinstance(message, Alert):
-                if selection.covers_alert(message, ledger):
-                    self.events.alert(message)
-            elif not selection.covers(message):
-                continue
-            elif isinstance(message, Decision):
-                order = outputs[place + 1] if message.order_id else None
-                self._note_decision(ledger, message, order if isinstance(order, Order) else None)
-            else:
-                self.orders[message.action] += 1
-        self._note_books(ledger, at)
+        policy, conduct = conduct_of(self.policies, decision.policy_id)
+        is_near = conduct.add(decision, () if book is None else bands_of(decision, book.limits, rate))
+        self.bars.add(decision.decided_at, (policy, decision.reason_codes, is_near))
+        self._reach(decision.decided_at)
+        figures = self._of(book) if book is not None and book.limits.settings else None
+        if figures is not None:
+            figures.note_decision(decision)
+        if decision.reason_codes:
+            self._note_interception(decision, figures)
+        else:
+            self.rows["passed"].add(decision)
 
-    def _note_books(self, ledger: Ledger, at: int) -> None:
-        for book in ledger.touched:
-            if self.selection.covers_book(book):
-                self._of(book).note_holdings(at)
-                self._reach(at)
-        ledger.touched.clear()
+    def _rate_used(self, decision: Decision, book: RecordedBook) -> float | None:
+        most = book.account_limits.max_orders_per_sec
+        if not 0 < most < 10**15:
+            return None
+        routed, at = self._routed[book.account], decision.decided_at
+        while routed and not at - SECOND < routed[0] <= at:
+            routed.popleft()
+        if decision.order_id is not None:
+            routed.append(at)
+        return len(routed) / most
+
+    def _note_interception(self, decision: Decision, book: BookFigures | None) -> None:
+        codes = decision.reason_codes
+        is_first = any(code not in (self.codes if book is None else book.codes) for code in codes)
+        if is_first and len(self.firsts) < TABLE_ROWS // 20:
+            self.firsts.append(decision)
+        else:
+            self.rows["changed" if decision.safe_qty else "vetoed"].add(decision)
+        for code in codes:
+            self.codes[code] += decision.policy_id != SHIELD
+        if is_first and book is not None:
+            book.codes.update(codes)
 
     def _reach(self, at: int) -> None:
         if at > self.last_at:
@@ -96,27 +164,5 @@ class Picture:
         if at < self.first_at:
             self.first_at = at
 
-    def _of(self, book: Book) -> BookPicture:
-        return self.books.get(book) or self.books.setdefault(book, BookPicture(book))
-
-    def _note_decision(self, ledger: Ledger, decision: Decision, order: Order | None) -> None:
-        codes, book = decision.reason_codes, ledger.find(decision.account, decision.symbol)
-        policy, conduct = conduct_of(self.policies, decision.policy_id)
-        is_near = conduct.add(decision, () if book is None else bands_of(decision, book.limits, book))
-        self.tally.add(decision.decided_at, (policy, codes, is_near))
-        self._reach(decision.decided_at)
-        picture = self._of(book) if book is not None and book.limits.settings else None
-        if picture is not None:
-            picture.note_decision(decision)
-        if not codes:
-            self.rows["passed"].add((decision, order))
-            return
-        is_first = any(code not in (self.codes if picture is None else picture.codes) for code in codes)
-        if is_first and len(self.firsts) < TABLE_ROWS // 20:
-            self.firsts.append((decision, order))
-        else:
-            self.rows["changed" if decision.safe_qty else "vetoed"].add((decision, order))
-        for code in codes:
-            self.codes[code] += decision.policy_id != SHIELD
-        if is_first and picture is not None:
-            picture.codes.update(codes)
+    def _of(self, book: RecordedBook) -> BookFigures:
+        return self.books.get(book) or self.books.setdefault(book, BookFigures(book))

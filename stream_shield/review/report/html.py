@@ -8,18 +8,16 @@ from plotly.offline import get_plotlyjs
 
 from stream_shield.engine.codes import GUARDS
 from stream_shield.files.atomic_write import draft_of
-from stream_shield.model.exact import plain
 from stream_shield.model.messages import SHIELD
 from stream_shield.review.archive.base import Archive
 from stream_shield.review.closeness import BANDS
-from stream_shield.review.replay.replay import Replay
-from stream_shield.review.report.book_figures import BookPicture
-from stream_shield.review.report.figures import Picture
+from stream_shield.review.report.book_figures import BookFigures
+from stream_shield.review.report.figures import Figures
 from stream_shield.review.report.page_data import packed, plots_of, table_of
 from stream_shield.review.report.summary import Story
 from stream_shield.review.selection import Selection
 from stream_shield.review.times import as_datetime
-from stream_shield.review.wording import counted, percent
+from stream_shield.review.wording import counted, percent, quantity
 from stream_shield.wire.json import dump_json
 
 PLOTTED_BOOKS = 24
@@ -30,31 +28,31 @@ PAGE = Path(__file__).with_name("page")
 def write_report(archive: Archive, selection: Selection, path: Path) -> list[str]:
     """Returns the report's opening sentences."""
     with draft_of(path) as draft:
-        picture = Picture(Replay(archive, selection))
+        figures = Figures(archive, selection)
         # One offset for the whole report, so that its time axis neither jumps nor repeats when the clocks change.
-        offset = as_datetime(picture.first_at, selection.zone).utcoffset() or timedelta()
+        offset = as_datetime(figures.first_at, selection.zone).utcoffset() or timedelta()
         zone = timezone(offset)
-        story = Story(picture, zone)
-        books = sorted(filter(_is_active, picture.books.values()), key=_interest)
-        data = plots_of(picture, books[:PLOTTED_BOOKS]) | {
-            "origin": picture.first_at + offset // timedelta(microseconds=1),
+        story = Story(figures, zone)
+        books = sorted(filter(_is_active, figures.books.values()), key=_interest)
+        data = plots_of(figures, books[:PLOTTED_BOOKS]) | {
+            "origin": figures.first_at + offset // timedelta(microseconds=1),
             "guards": [*GUARDS.items()],
         }
-        table, shown = table_of(picture)
+        table, shown = table_of(figures)
         environment = jinja2.Environment(
             loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
         )
-        environment.filters |= {"plain": plain, "percent": percent, "counted": counted, "comma": "{:,}".format}
+        environment.filters |= {"quantity": quantity, "percent": percent, "counted": counted, "comma": "{:,}".format}
         page = environment.get_template("report.html").stream(
-            picture=picture,
+            figures=figures,
             source=Path(archive.name).name,
             story=story,
-            first=as_datetime(picture.first_at, zone),
-            last=as_datetime(picture.last_at, zone),
+            first=as_datetime(figures.first_at, zone),
+            last=as_datetime(figures.last_at, zone),
             books=books,
             plotted=PLOTTED_BOOKS,
             listed=LISTED_BOOKS,
-            policies={name: conduct for name, conduct in sorted(picture.policies.items()) if name != SHIELD},
+            policies={name: conduct for name, conduct in sorted(figures.policies.items()) if name != SHIELD},
             bands=BANDS,
             shown=shown,
             plots=packed(dump_json(data)),
@@ -65,9 +63,9 @@ def write_report(archive: Archive, selection: Selection, path: Path) -> list[str
     return story.sentences()
 
 
-def _is_active(book: BookPicture) -> bool:
+def _is_active(book: BookFigures) -> bool:
     return bool(book.decisions or book.peak)
 
 
-def _interest(book: BookPicture) -> tuple[bool, int, int, str]:
+def _interest(book: BookFigures) -> tuple[bool, int, int, str]:
     return book.over_cap is None, -book.intercepted, -book.decisions, book.name

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_shield.model.messages import SHIELD
-from stream_shield.review.report.book_figures import HOLDINGS, STEPS, BookPicture
-from stream_shield.review.report.figures import SLICES_A_BOOK, TABLE_ROWS, Picture, Row
+from stream_shield.model.messages import SHIELD, Decision
+from stream_shield.review.report.book_figures import HOLDINGS, STEPS, BookFigures
+from stream_shield.review.report.figures import SLICES_A_BOOK, TABLE_ROWS, Figures
 from stream_shield.review.report.thinning import Series
 from stream_shield.review.selection import trace_id
 from stream_shield.wire.json import dump_json, named_form
@@ -24,8 +24,8 @@ def packed(text: bytes) -> str:
     return base64.b64encode(gzip.compress(text, 4, mtime=0)).decode()
 
 
-def plots_of(picture: Picture, books: list[BookPicture]) -> dict[str, Any]:
-    origin = picture.first_at
+def plots_of(figures: Figures, books: list[BookFigures]) -> dict[str, Any]:
+    origin = figures.first_at
     for book in books:
         book.thin(min(SLICES_A_BOOK, SLICES_ON_THE_PAGE // len(books)))
     return {
@@ -39,9 +39,9 @@ def plots_of(picture: Picture, books: list[BookPicture]) -> dict[str, Any]:
             }
             for book in books
         ],
-        "events": [((event.at - origin) / 1000, *event[1:]) for event in picture.events.in_order()],
-        "span": (picture.last_at - origin) / 1000,
-        **_bars(picture),
+        "events": [((event.at - origin) / 1000, *event[1:]) for event in figures.events.in_order()],
+        "span": (figures.last_at - origin) / 1000,
+        **_bars(figures),
     }
 
 
@@ -54,65 +54,65 @@ def _columns(series: Series, names: tuple[str, ...], origin: int) -> dict[str, l
     return {name: np.where(np.isnan(c), np.array(None), c).tolist() for name, c in zip(names, rows.T, strict=True)}
 
 
-def _bars(picture: Picture) -> dict[str, Any]:
+def _bars(figures: Figures) -> dict[str, Any]:
     """For each policy and slice of time: its decisions, those intercepted, those close to a limit, and each code."""
     counts: defaultdict[str, defaultdict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for (at, (policy, codes, is_near)), count in picture.tally.counts.items():
+    for (at, (policy, codes, is_near)), count in figures.bars.counts.items():
         names = ["all", *codes, *["intercepted"] * bool(codes), *["near"] * is_near]
         counts[policy][at].update(dict.fromkeys(names, count))
     policies = [
         {
             "name": name,
             "own": name == SHIELD,
-            "slices": [((at - picture.first_at) / 1000, slices[at]) for at in sorted(slices)],
+            "slices": [((at - figures.first_at) / 1000, slices[at]) for at in sorted(slices)],
         }
         for name, slices in sorted(counts.items())
     ]
     return {
         "policies": policies,
-        "width": picture.tally.width / 1000,
-        "codes": [c for c, _ in picture.codes.most_common()],
+        "width": figures.bars.width / 1000,
+        "codes": [c for c, _ in figures.codes.most_common()],
     }
 
 
-def table_of(picture: Picture) -> tuple[str, dict[str, tuple[int, int]]]:
+def table_of(figures: Figures) -> tuple[str, dict[str, tuple[int, int]]]:
     """The packed rows, and for each outcome how many of how many they hold. Long names make for fewer rows."""
     most = TABLE_ROWS
     while True:
-        rows, room = [*picture.firsts], max(0, most - len(picture.firsts))
-        samples = sorted(picture.rows.values(), key=lambda sample: sample.count)
+        rows, room = [*figures.firsts], max(0, most - len(figures.firsts))
+        samples = sorted(figures.rows.values(), key=lambda sample: sample.count)
         for left, sample in zip(range(len(samples), 0, -1), samples, strict=True):
             taken = sample.take(room // left)
             rows += taken
             room -= len(taken)
-        rows.sort(key=lambda row: (row[0].decided_at, row[0].partition, row[0].decision_no))
-        text = dump_json(_table_columns(rows, picture.first_at))
+        rows.sort(key=lambda row: (row.decided_at, row.partition, row.decision_no))
+        text = dump_json(_table_columns(rows, figures))
         if len(text) <= TABLE_TEXT_BYTES and len(table := packed(text)) <= TABLE_BYTES:
             break
         most = len(rows) * 2 // 3
-        del picture.firsts[most:]
-    policies, shown = picture.policies.values(), Counter(map(_outcome, rows))
+        del figures.firsts[most:]
+    policies, shown = figures.policies.values(), Counter(map(_outcome, rows))
     decisions, intercepted = sum(p.decisions for p in policies), sum(p.intercepted for p in policies)
     vetoed = sum(policy.vetoed for policy in policies)
     totals = {"vetoed": vetoed, "changed": intercepted - vetoed, "passed": decisions - intercepted}
     return table, {outcome: (shown[outcome], total) for outcome, total in totals.items()}
 
 
-def _outcome(row: Row) -> str:
-    return "passed" if not row[0].is_intercepted else "changed" if row[0].safe_qty else "vetoed"
+def _outcome(decision: Decision) -> str:
+    return "passed" if not decision.is_intercepted else "changed" if decision.safe_qty else "vetoed"
 
 
-def _table_columns(rows: list[Row], origin: int) -> dict[str, list[Any]]:
-    decisions = [decision for decision, _ in rows]
-    names = named_form(type(decisions[0])).__struct_fields__ if rows else ()
+def _table_columns(decisions: list[Decision], figures: Figures) -> dict[str, list[Any]]:
+    origin, orders = figures.first_at, [figures.orders.get(decision.order_id or "") for decision in decisions]
+    names = named_form(type(decisions[0])).__struct_fields__ if decisions else ()
     columns = {name: [getattr(decision, name) for decision in decisions] for name in names}
     return columns | {
         # A step or a sequence number can be past what JavaScript counts exactly.
         **{name: [*map(str, columns.get(name, ()))] for name in ("step", "quote_seq")},
         "decided_at": [(decision.decided_at - origin) / 1000 for decision in decisions],
         "checks": [[(c.code, c.limit, c.seen, c.qty_before, c.qty_after) for c in d.checks] for d in decisions],
-        "outcome": [*map(_outcome, rows)],
+        "outcome": [*map(_outcome, decisions)],
         "trace_id": [*map(trace_id, decisions)],
-        "price": [order and order.limit_price for _, order in rows],
-        "time_in_force": [order and order.time_in_force for _, order in rows],
+        "price": [order and order.limit_price for order in orders],
+        "time_in_force": [order and order.time_in_force for order in orders],
     }

@@ -52,7 +52,7 @@ class Series:
         self.rows, self.is_thinned = self.rows[keep], True
 
 
-class Tally(Generic[K]):
+class CountsByTime(Generic[K]):
     """Counts by key and by slice of time. The slices widen as the window grows."""
 
     def __init__(self, slices: int) -> None:

@@ -1,0 +1,96 @@
+"""Writes an incident file."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse, islice
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from fastavro import parse_schema
+from fastavro.write import Writer
+from msgspec.structs import asdict
+
+from stream_shield.files.atomic_write import draft_of
+from stream_shield.review.archive.base import KINDS, Archive, committed_in, control_before
+from stream_shield.review.archive.incident_blocks import BlockEncoder
+from stream_shield.review.archive.incident_format import (
+    FORMAT,
+    FORMAT_KEY,
+    SECTIONS,
+    SECTIONS_KEY,
+    SUMMARY,
+    branch_of,
+    digest,
+    incident_schema,
+)
+from stream_shield.review.archive.journal_window import JournalWindow
+from stream_shield.review.archive.pages import is_start
+from stream_shield.review.selection import Selection
+from stream_shield.storage.journal import EntriesPage, encode_page
+
+BLOCK_BYTES = 500_000
+BLOCK_MESSAGES = 2500
+
+
+def write_incident(archive: Archive, selection: Selection, path: Path) -> tuple[list[int], Counter[str]]:
+    """Writes the window for every account. Returns its first and last moments, and how many of each message it has."""
+    window = JournalWindow(archive, Selection(selection.since, selection.until, zone=selection.zone))
+    with draft_of(path) as draft, draft.open("w+b") as file:
+        writer = _IncidentWriter(window, file)
+        writer.write_all()
+    return writer.span, writer.counts
+
+
+class _IncidentWriter:
+    def __init__(self, window: JournalWindow, file: BinaryIO) -> None:
+        self._window, self._archive, self._selection, self._file = window, window.archive, window.selection, file
+        sections = [section for section in SECTIONS if section != "alerts" or self._archive.holds_alerts]
+        header = {FORMAT_KEY: FORMAT, SECTIONS_KEY: " ".join(sections)}
+        schema = parse_schema(incident_schema())
+        self._avro = Writer(file, schema, "deflate", BLOCK_BYTES, metadata=header, compression_level=3)
+        self.span: list[int] = []
+        """The times of the first and last entries in the window, once there is one."""
+        self.counts: Counter[str] = Counter()
+
+    def write_all(self) -> None:
+        archive, selection, partitions = self._archive, self._selection, range(self._archive.partitions)
+        for partition in partitions:
+            self._write("journal", partition, "Page", self._pages(partition))
+        if not self.span:
+            raise self._window.nothing_found()
+        for topic in KINDS:
+            for partition in partitions:
+                self._write_messages(topic, partition)
+        for partition in partitions:
+            alerts = filterfalse(archive.came_later, committed_in(archive, "alerts", partition, selection))
+            self._write("alerts", partition, "Alert", map(asdict, alerts))
+        self._write("control", 0, "Control", map(asdict, control_before(archive, selection)))
+        summary = dict(zip(SUMMARY, (archive.partitions, selection.since, selection.until, *self.span), strict=True))
+        self._write("summary", 0, "Summary", [summary | {"sha256": digest(self._file, self._file.tell(), summary)}])
+
+    def _write(self, section: str, partition: int, name: str, items: Iterable[dict[str, Any]]) -> None:
+        for item in items:
+            # A page that a replay can start from begins a block, so that a reader can seek to it.
+            if item.get("starts_at") is not None:
+                self._avro.flush()
+            self._avro.write({"section": section, "partition": partition, "item": (f"stream_shield.{name}", item)})
+            self.counts[section] += 1
+        self._avro.flush()
+
+    def _pages(self, partition: int) -> Iterator[dict[str, Any]]:
+        since, until = self._selection.since, self._selection.until
+        for page in self._window.pages(partition):
+            if isinstance(page, EntriesPage):
+                times = [entry.at for entry in page.entries if since <= entry.at < until] + self.span
+                self.span = [min(times), max(times)] if times else []
+            yield {"starts_at": page.snapshot_at if is_start(page) else None, "page": encode_page(page)}
+
+    def _write_messages(self, topic: Literal["decisions", "orders"], partition: int) -> None:
+        """From the snapshot on, since the orders that work at the window's start were decided before it."""
+        branch, item = branch_of(incident_schema(), KINDS[topic].__name__)
+        encoder = BlockEncoder(KINDS[topic], item, branch)
+        committed = committed_in(self._archive, topic, partition, self._window.with_lead_in(partition))
+        messages = filterfalse(self._archive.came_later, committed)
+        while batch := list(islice(messages, BLOCK_MESSAGES)):
+            self._avro.write_block(encoder.encode(topic, partition, batch))
+            self.counts[topic] += sum(map(self._selection.covers, batch))

@@ -1,0 +1,68 @@
+"""The journal pages that a window of time needs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from stream_shield.errors import ShieldError
+from stream_shield.review.archive.base import CLOCK_SLACK, Archive, narrowed, not_held
+from stream_shield.review.archive.pages import begins_at, ends_at, find_start
+from stream_shield.review.selection import Selection
+from stream_shield.review.times import iso
+from stream_shield.storage.journal import EntriesPage, Page
+
+
+class JournalWindow:
+    """Each partition's pages, from the last snapshot before the window to the window's end. They can be read once.
+
+    Every partition is read, even for one account: a proposal on the wrong partition is decided there.
+    """
+
+    def __init__(self, archive: Archive, selection: Selection) -> None:
+        self.archive = archive
+        self.selection = narrowed(archive, selection)
+        self._pages: dict[int, Iterator[Page]] = {}
+        self.starts: dict[int, int] = {}
+        """For each partition that has pages, when its snapshot was taken, or 0 if it is read from its first page."""
+        held_from = 0
+        for partition in range(archive.partitions):
+            pages = archive.pages(partition, self.selection.since)
+            start, whole_from = find_start(pages)
+            held_from = max(held_from, whole_from)
+            if start is not None:
+                self._pages[partition] = chain([start], pages)
+                self.starts[partition] = start.snapshot_at
+        self.has_expired = held_from > self.selection.since
+        """True if no start was asked for and the oldest pages have expired. `selection` then starts after them."""
+        if self.has_expired:
+            if selection.since or held_from >= selection.until:
+                raise not_held(archive, selection, "has expired for some of the window")
+            self.selection = replace(self.selection, since=held_from)
+
+    def pages(self, partition: int) -> Iterator[Page]:
+        """Raises `ShieldError` if a page is missing before the window's end."""
+        before: Page | None = None
+        for page in self._pages.pop(partition, ()):
+            if before is not None and page.number != before.number + 1:
+                if ends_at(before) >= self.selection.until:
+                    return
+                raise self._gap(partition, before, page)
+            yield page
+            if isinstance(page, EntriesPage) and ends_at(page) >= self.selection.until + CLOCK_SLACK:
+                return
+            before = page
+
+    def with_lead_in(self, partition: int) -> Selection:
+        """The window for every account, extended back to the partition's snapshot."""
+        since = min(self.selection.since, self.starts.get(partition, self.selection.since))
+        return Selection(since, self.selection.until)
+
+    def nothing_found(self) -> ShieldError:
+        return not_held(self.archive, self.selection)
+
+    def _gap(self, partition: int, before: Page, after: Page) -> ShieldError:
+        since, until = (iso(at, self.selection.zone) for at in (ends_at(before), begins_at(after)))
+        return ShieldError(
+            f"{self.archive.name} [{partition}] has a gap: page {after.number} follows page {before.number}, "
+            f"between {since} and {until}. Choose a window that ends before it, or starts after a later snapshot"
+        )

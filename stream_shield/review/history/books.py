@@ -1,0 +1,132 @@
+"""One partition's books, as the record shows them at one moment."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from stream_shield.engine.codes import GUARDS
+from stream_shield.engine.records import AccountRecord, BookRecord, Record, Tracked
+from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.model.exact import double, exact, is_sane
+from stream_shield.model.messages import Decision
+
+NOT_PERMITTED = BookLimits({})
+_ADMISSION = frozenset(GUARDS["Admission"])
+
+
+class RecordedBook:
+    """Quantities are in the units of a decision. One that is None is switched off, or is not known."""
+
+    def __init__(self, account: str, symbol: str, account_limits: AccountLimits, position: float | None) -> None:
+        self.account = account
+        self.symbol = symbol
+        self.account_limits = account_limits
+        self.limits = NOT_PERMITTED
+        self.position = position
+        self.working_buy_qty: float | None = 0.0
+        self.working_sell_qty: float | None = 0.0
+        self.episode_id: str | None = None
+        self.episode_budget_left: float | None = None
+        self.daily_budget_left: float | None = None
+
+    def take_decision(self, decision: Decision) -> None:
+        """A decision states the book as it was just before its own order, so that order is added."""
+        qty, codes = decision.safe_qty, decision.reason_codes
+        buying, selling = decision.working_buy_qty, decision.working_sell_qty
+        episode_left, daily_left = decision.episode_budget_left, decision.daily_budget_left
+        if qty > 0 and buying is not None:
+            buying += qty
+        elif qty < 0 and selling is not None:
+            selling -= qty
+        self.position, self.working_buy_qty, self.working_sell_qty = decision.position, buying, selling
+        self.episode_budget_left = episode_left and max(0.0, episode_left - abs(qty))
+        self.daily_budget_left = daily_left and max(0.0, daily_left - abs(qty))
+        if not (codes and codes[0] in _ADMISSION):
+            self.episode_id = decision.episode_id
+
+    def forget_orders(self) -> None:
+        """The record lacks an order of this book, so what is working and what is left of the budgets is not known."""
+        self.working_buy_qty = self.working_sell_qty = self.episode_budget_left = self.daily_budget_left = None
+
+    def take_limits(self, limits: BookLimits) -> None:
+        old = self.limits
+        self.episode_budget_left = _left(self.episode_budget_left, old.max_cumulative_qty, limits.max_cumulative_qty)
+        self.daily_budget_left = _left(self.daily_budget_left, old.max_daily_qty, limits.max_daily_qty)
+        if old is NOT_PERMITTED and limits.max_daily_qty is not None:
+            self.daily_budget_left = double(limits.max_daily_qty)
+        self.limits = limits
+
+
+def _left(left: float | None, old_budget: int | None, new_budget: int | None) -> float | None:
+    """What is left of a changed budget. With 50 left of 1,000, a budget of 1,200 leaves 250."""
+    if left is None or old_budget is None or new_budget is None or not is_sane(left):
+        return None
+    # Clearance may have overspent a budget that has nothing left, by an amount that no decision states.
+    return None if not left and new_budget > old_budget else double(max(0, exact(left) + new_budget - old_budget))
+
+
+class Books:
+    def __init__(self, owns: Callable[[str], bool]) -> None:
+        self._owns = owns
+        self._books: dict[str, dict[str, RecordedBook]] = {}
+        self.account_limits: dict[str, AccountLimits] = {}
+        self.flat_unless_reported: set[str] = set()
+        """The accounts whose new books start flat, since the OMS has said that it reported all their positions."""
+
+    def __iter__(self) -> Iterator[RecordedBook]:
+        return (book for books in self._books.values() for book in books.values())
+
+    def of_account(self, account: str) -> list[RecordedBook]:
+        return [*self._books[account].values()]
+
+    def find(self, account: str, symbol: str) -> RecordedBook | None:
+        books = self._books.get(account)
+        return None if books is None else books.get(symbol)
+
+    def open(self, account: str, symbol: str) -> RecordedBook:
+        """The book of a known account, which is made if this is its first mention."""
+        books = self._books[account]
+        if symbol not in books:
+            position = 0.0 if account in self.flat_unless_reported else None
+            books[symbol] = RecordedBook(account, symbol, self.account_limits[account], position)
+        return books[symbol]
+
+    def take_limits(self, limits: Limits) -> None:
+        """An account or a book that the new limits leave out keeps its last ones."""
+        for account in filter(self._owns, limits.accounts):
+            self._set_account(account, limits.accounts[account])
+            for symbol, book_limits in limits.books[account].items():
+                self.open(account, symbol).take_limits(book_limits)
+
+    def _set_account(self, account: str, limits: AccountLimits) -> None:
+        old, self.account_limits[account] = self.account_limits.get(account), limits
+        awaits_oms = old is not None and old.trusts_proposals and not limits.trusts_proposals
+        if awaits_oms:
+            self.flat_unless_reported.discard(account)
+        for book in self._books.setdefault(account, {}).values():
+            book.account_limits = limits
+            if awaits_oms:
+                book.position = None
+
+    def take_snapshot(self, records: Sequence[Record]) -> None:
+        """Call `take_limits` first, with the snapshot's limits."""
+        for account in (record for record in records if isinstance(record, AccountRecord)):
+            if account.last_limits is not None:
+                self._set_account(account.name, AccountLimits(account.last_limits))
+            if account.flat_unless_reported:
+                self.flat_unless_reported.add(account.name)
+        for stored in (record for record in records if isinstance(record, BookRecord)):
+            book = self.open(stored.account, stored.symbol)
+            if stored.last_limits:
+                book.limits = BookLimits(stored.last_limits)
+            book.position = double(stored.position) if stored.known else None
+            if book.limits.max_daily_qty is not None:
+                book.daily_budget_left = double(max(0, book.limits.max_daily_qty - stored.spent_today))
+            if stored.episode is not None:
+                book.episode_id = stored.episode.episode_id
+                if book.limits.max_cumulative_qty is not None:
+                    book.episode_budget_left = double(max(0, book.limits.max_cumulative_qty - stored.episode.spent))
+        for order in (record for record in records if isinstance(record, Tracked) and record.order is not None):
+            book, rest = self.open(order.account, order.symbol), double(max(0, order.qty - order.filled))
+            if order.side > 0:
+                book.working_buy_qty = (book.working_buy_qty or 0.0) + rest
+            else:
+                book.working_sell_qty = (book.working_sell_qty or 0.0) + rest

@@ -1,0 +1,40 @@
+"""Reads the history of every partition, roughly in order of time."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import repeat
+
+from stream_shield.review.archive.journal_window import JournalWindow
+from stream_shield.review.history.listener import Listener
+from stream_shield.review.history.partition import PartitionHistory
+from stream_shield.review.wording import counted
+
+
+class History:
+    def __init__(self, window: JournalWindow, listener: Listener) -> None:
+        self._archive = window.archive
+        self._partitions = [PartitionHistory(window, number, listener) for number in range(window.archive.partitions)]
+
+    def read(self) -> Iterator[int]:
+        """Tells the listener what happened. It pauses after each journal page, with that page's number of entries."""
+        batches = [zip(repeat(partition), partition.batches()) for partition in self._partitions]
+        for partition, entries in heapq.merge(*batches, key=lambda batch: batch[1][0].at):
+            partition.take(entries)
+            yield len(entries)
+        for partition in self._partitions:
+            partition.finish()
+
+    def omissions(self) -> list[str]:
+        """What the record does not say of the window, in sentences. Call it after `read`."""
+        told = []
+        if missing := sum(partition.missing_in_window for partition in self._partitions):
+            told.append(
+                f"The record is incomplete: the journal has {counted(missing, 'proposal')} whose decision is missing, "
+                "and these figures leave them out."
+            )
+        if any(partition.missing_before_window for partition in self._partitions):
+            told.append(
+                "The record lacks the decisions from just before the window, so until a book's first decision "
+                "its working orders, its budgets or its position may be shown as unknown."
+            )
+        return told
