@@ -14,7 +14,7 @@ from stream_shield.kafka.scan import scan
 from stream_shield.kafka.setup import set_up
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
-from stream_shield.service.loop import Shield
+from stream_shield.service.loop import Loop
 from stream_shield.telemetry.tracing import Tracing
 from tests.limits import limits_text
 
@@ -90,7 +90,7 @@ class Rig:
 
     def start(self, provider=None, **options):
         tracing = Tracing(provider, self.settings.topic("proposals"), self.settings.group_id)
-        running = Running(Shield(Connection(self.settings), tracing, **options))
+        running = Running(Loop(Connection(self.settings), tracing, **options))
         self.running.append(running)
         self._stack.callback(running.stop)
         return running

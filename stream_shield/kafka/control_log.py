@@ -1,12 +1,14 @@
-"""What the control topic says, as every partition will come to read it."""
+"""The one reader of the control topic: its commands, and the limits in force after each."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from confluent_kafka import Message
+
 from stream_shield.engine.commands import limits_of
 from stream_shield.engine.entries import Unreadable
 from stream_shield.errors import RLSafetyError
-from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.connection import Connection, UnreachableError
 from stream_shield.kafka.decoding import decode
 from stream_shield.kafka.scan import offset_of, scan
 from stream_shield.limits.resolved import Limits
@@ -23,18 +25,47 @@ class Item(NamedTuple):
     refusal: str | None
 
 
-def history(connection: Connection) -> Iterator[Item]:
+class ControlLog:
+    """The limits in force after the commands added so far, judged by the same rule as in each partition's ledger."""
+
+    def __init__(self) -> None:
+        self.version = 0
+        self.limits: Limits | None = None
+
+    def add(self, offset: int, command: Command | Unreadable) -> Item:
+        """Add each record once, in order, from the start of the topic."""
+        refusal = None
+        if isinstance(command, Command) and command.kind == "SET_LIMITS":
+            try:
+                self.limits = limits_of(command, self.version)
+            except RLSafetyError as error:
+                refusal = str(error)
+            else:
+                self.version += 1
+        return Item(offset, command, self.version, self.limits, refusal)
+
+
+def read_command(connection: Connection, record: Message, now: int) -> Command | Unreadable | None:
+    """None while the record's schema has not come. Raises `NewerCommandError` for a later release's command."""
+    return next(iter(decode(connection, "control", [record], now)), None)
+
+
+def commands(
+    connection: Connection, start: int | None = None, end: int | None = None, now: int = 0
+) -> Iterator[tuple[int, Command | Unreadable]]:
+    """The commands between two offsets, by default all, each with its offset. `now` dates the unreadable ones."""
     connection.require("control")
-    version, limits = 0, None
-    for records in scan(connection, "control", 0):
-        for record, command in zip(records, decode(connection, "control", records, 0), strict=True):
-            refusal = None
-            if isinstance(command, Command) and command.kind == "SET_LIMITS":
-                try:
-                    limits, version = limits_of(command, version), version + 1
-                except RLSafetyError as error:
-                    refusal = str(error)
-            yield Item(offset_of(record), command, version, limits, refusal)
+    for records in scan(connection, "control", 0, start, end):
+        for record in records:
+            command = read_command(connection, record, now)
+            if command is None:
+                raise UnreachableError("the commands cannot be read without the Schema Registry: check that it is up")
+            yield offset_of(record), command
+
+
+def history(connection: Connection) -> Iterator[Item]:
+    log = ControlLog()
+    return (log.add(offset, command) for offset, command in commands(connection))
 
 
 def limits_in_force(connection: Connection) -> tuple[int, Limits | None]:

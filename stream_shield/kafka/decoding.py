@@ -7,15 +7,23 @@ from typing import Any, TypeVar
 from confluent_kafka import Message
 
 from stream_shield.engine.entries import Source, Unreadable
+from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.scan import offset_of
 from stream_shield.kafka.settings import MessageTopic
-from stream_shield.kafka.trimming import SCHEMA_ID_HEADER
+from stream_shield.kafka.trimming import COMMAND_FORMAT_HEADER, SCHEMA_ID_HEADER
 from stream_shield.wire.codec import RegistryDownError, UnreadableError
 
 T = TypeVar("T")
 
 FIRST_BYTES = 64
+COMMAND_FORMAT = 2
+"""Raise it when a command gains a kind, a field or a limit that the last release would drop or misread."""
+COMMAND_HEADER = COMMAND_FORMAT_HEADER, b"%d" % COMMAND_FORMAT
+
+
+class NewerCommandError(ShieldError):
+    """A later release wrote this command. It could be any stop or limit, so no reader may go past it."""
 
 
 def decode_values(
@@ -26,6 +34,9 @@ def decode_values(
     With `wait`, it waits that long at most for a first result. The results stop short at a record whose schema has not
     come, and the caller tries the rest again. With no `wait`, the connection's `schema_wait` says what happens.
     """
+    if topic == "control":
+        for record in records:
+            _require_known_format(record)
     codec, values = connection.codec(topic), list(map(Message.value, records))
     if connection.settings.schema_registry and any(map(Message.headers, records)):
         values = [_with_id(record) for record in records]
@@ -42,11 +53,26 @@ def decode_values(
     return decoded
 
 
+def _header(record: Message, name: str) -> bytes | None:
+    headers: Any = record.headers() or ()
+    value: bytes | None = dict(headers).get(name)
+    return value
+
+
+def _require_known_format(record: Message) -> None:
+    """A record whose header is missing, or is no number, is of format 1."""
+    written = _header(record, COMMAND_FORMAT_HEADER)
+    if written is not None and written.isdigit() and int(written) > COMMAND_FORMAT:
+        raise NewerCommandError(
+            f"the command at offset {offset_of(record)} of {record.topic()} has format {int(written)}, and this "
+            f"release reads up to format {COMMAND_FORMAT}: upgrade stream-shield here to the release that sent it"
+        )
+
+
 def _with_id(record: Message) -> bytes | None:
     """Newer Confluent serializers can put the schema's id in a header, and not in front of the value."""
-    value = record.value()
-    ids = [found for name, found in record.headers() or () if name == SCHEMA_ID_HEADER]  # type: ignore[str-unpack]
-    return ids[-1] + value if value and ids and isinstance(ids[-1], bytes) else value
+    value, schema_id = record.value(), _header(record, SCHEMA_ID_HEADER)
+    return schema_id + value if value and schema_id else value
 
 
 def decode(connection: Connection, source: Source, records: list[Message], now: int) -> Sequence[Any]:

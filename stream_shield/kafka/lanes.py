@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
@@ -12,11 +12,18 @@ from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.trimming import trim
 
 BATCH = 2000
-"""The most records of one input that go into one transaction."""
-MAX_RECORDS = 10_000
-MAX_BYTES = 16_000_000
-"""A lane past either bound is paused until half of it has been taken."""
 STALL_RETRY = 0.02
+
+
+class Bounds(NamedTuple):
+    batch: int = BATCH
+    """The most records of one input that go into one transaction."""
+    lane_records: int = 10_000
+    lane_bytes: int = 16_000_000
+    """A lane past either bound is paused until half of it has been taken."""
+
+
+DEFAULT_BOUNDS = Bounds()
 
 
 class Lane:
@@ -37,40 +44,48 @@ class Lane:
     def add(self, records: list[Message]) -> None:
         self.records += records
         self.bytes += sum(map(len, records))
-        if not self.paused and (len(self.records) > MAX_RECORDS or self.bytes > MAX_BYTES):
+        bounds = self.reader.bounds
+        if not self.paused and (len(self.records) > bounds.lane_records or self.bytes > bounds.lane_bytes):
             self._pause(True)
 
-    def take(self, deal_with: Callable[[list[Message]], int], most: int = BATCH) -> int:
-        """Offer the first records, and drop as many as were dealt with. The rest are offered again after a pause."""
-        if not self.records or (self.is_stalled and time.monotonic() < self._retry_at):
+    def take(self, deal_with: Callable[[list[Message]], int], most: int | None = None) -> int:
+        """Offer a batch, and drop as many records as were dealt with. If any are left over, the lane stalls."""
+        if not (offered := self.peek(self.reader.bounds.batch if most is None else most)):
             return 0
-        offered = self.records[:most]
         count = deal_with(offered)
-        self.is_stalled = count < len(offered)
-        if self.is_stalled:
-            self._retry_at = time.monotonic() + STALL_RETRY
-        self._drop(count)
+        self.drop(count)
+        if count < len(offered):
+            self.stall()
         return count
 
-    def _drop(self, count: int) -> None:
+    def peek(self, most: int) -> list[Message]:
+        """The first records, or none for a moment after a `stall`."""
+        return [] if self.is_stalled and self.reader.monotonic() < self._retry_at else self.records[:most]
+
+    def stall(self) -> None:
+        self.is_stalled, self._retry_at = True, self.reader.monotonic() + STALL_RETRY
+
+    def drop(self, count: int) -> None:
+        """Move past the first records."""
         if count:
-            self.offset = offset_of(self.records[count - 1]) + 1
+            self.offset, self.is_stalled = offset_of(self.records[count - 1]) + 1, False
             self.bytes = self.bytes - sum(map(len, self.records[:count])) if count < len(self.records) else 0
             del self.records[:count]
-            if self.paused and len(self.records) < MAX_RECORDS // 2 and self.bytes < MAX_BYTES // 2:
+            bounds = self.reader.bounds
+            if self.paused and len(self.records) < bounds.lane_records // 2 and self.bytes < bounds.lane_bytes // 2:
                 self._pause(False)
 
     def position(self) -> int:
-        """`offset`, or further where only transaction markers and aborted records follow it.
+        """The offset to commit: `offset`, or further where only transaction markers and aborted records follow it.
 
-        It stores nothing: asked from another thread in the middle of a fetch, it is past records not yet added.
+        The result is not stored in `offset`, because in the middle of a fetch it is past records not yet added.
         """
         if self.records:
             return self.offset
         return max(self.offset, self.reader.consumer.position([self.place])[0].offset)
 
     def lag(self, end: int = 0) -> int:
-        """How many offsets are still to be taken, by `end` or by the broker's last word."""
+        """How many offsets are still to be taken, up to `end` or the high watermark of the last fetch."""
         _, high = self.reader.consumer.get_watermark_offsets(self.place, cached=True)
         return max(0, max(end, high) - self.position())
 
@@ -88,7 +103,16 @@ class Lane:
 class Reader:
     """A consumer outside any group: each lane starts at an offset that the caller names."""
 
-    def __init__(self, connection: Connection, topic: Topic, properties: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        topic: Topic,
+        properties: dict[str, Any] | None = None,
+        bounds: Bounds = DEFAULT_BOUNDS,
+        monotonic: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.bounds = bounds
+        self.monotonic = monotonic
         self.topic = connection.settings.topic(topic)
         self.consumer = connection.consumer(QUICK_FAILOVER | (properties or {}))
         self.lanes: dict[int, Lane] = {}

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.decoding import COMMAND_HEADER
 from stream_shield.kafka.settings import MessageTopic
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
 from stream_shield.telemetry.headers import Headers
@@ -78,6 +79,8 @@ class Publisher:
 
     def send_all(self, topic: MessageTopic, messages: Sequence[Input], headers: Headers | None = None) -> None:
         name, codec = self.prepare(topic), self._connection.codec(topic)
+        if topic == "control":
+            headers = [*(headers or ()), COMMAND_HEADER]
         try:
             values = codec.encode_all(messages)
         except (TypeError, ValueError, OverflowError) as error:

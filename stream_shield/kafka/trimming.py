@@ -6,7 +6,8 @@ from typing import Any
 from confluent_kafka import Message
 
 SCHEMA_ID_HEADER = "__value_schema_id"
-KEPT_HEADERS = frozenset({"traceparent", "tracestate", SCHEMA_ID_HEADER})
+COMMAND_FORMAT_HEADER = "stream-shield-command-format"
+KEPT_HEADERS = frozenset({"traceparent", "tracestate", SCHEMA_ID_HEADER, COMMAND_FORMAT_HEADER})
 MAX_HEADER_BYTES = 512
 MAX_KEY_BYTES = 512
 

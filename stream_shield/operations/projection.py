@@ -12,8 +12,9 @@ from stream_shield.engine.entries import Commanded, Lost, Reported, Unreadable
 from stream_shield.engine.ledger import Ledger, Scope
 from stream_shield.engine.records import Stop
 from stream_shield.kafka.connection import Connection, now, owns
+from stream_shield.kafka.control_log import commands
 from stream_shield.kafka.decoding import decode
-from stream_shield.kafka.scan import offset_of, scan
+from stream_shield.kafka.scan import scan
 from stream_shield.model.messages import Command
 from stream_shield.operations.sending import covered_partitions
 from stream_shield.service.restore import read_state, rebuild
@@ -59,12 +60,11 @@ def _stored(connection: Connection, count: int, partition: int) -> Outlook:
 
 def _take_commands(connection: Connection, outlooks: list[Outlook]) -> None:
     start, at = min(outlook.next_command for outlook in outlooks), now()
-    for records in scan(connection, "control", 0, start or None):
-        for offset, command in zip(map(offset_of, records), decode(connection, "control", records, at), strict=True):
-            for outlook in outlooks:
-                if offset >= outlook.next_command:
-                    outlook.pending[offset] = command
-                    apply(outlook.ledger, command if isinstance(command, Unreadable) else Commanded(at, command))
+    for offset, command in commands(connection, start or None, now=at):
+        for outlook in outlooks:
+            if offset >= outlook.next_command:
+                outlook.pending[offset] = command
+                apply(outlook.ledger, command if isinstance(command, Unreadable) else Commanded(at, command))
 
 
 def _take_executions(connection: Connection, outlook: Outlook) -> None:

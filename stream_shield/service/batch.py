@@ -9,7 +9,7 @@ from stream_shield.kafka.settings import Topic
 from stream_shield.model.messages import Alert, Decision
 from stream_shield.telemetry.headers import Headers
 
-Report: TypeAlias = Callable[[], None]
+AfterCommit: TypeAlias = Callable[[], None]
 """Called on the loop's thread once its batch has committed."""
 
 
@@ -30,15 +30,17 @@ class Writes:
 
 @dataclass(slots=True)
 class Batch:
+    """Sealed: its records are encoded, and nothing that the engine does later changes them."""
+
     writes: list[Writes]
     proposals_offset: int
     executions_offset: int | None
     control_offset: int
-    reports: list[Report]
+    after_commit: list[AfterCommit]
 
 
-class Sealed(NamedTuple):
-    """What a batch is made of."""
+class BatchContents(NamedTuple):
+    """The journal entries and messages of a batch, before they are encoded."""
 
     partition: int
     accounts: Container[str]
@@ -47,5 +49,8 @@ class Sealed(NamedTuple):
     alerts: list[Alert]
 
 
-Witness: TypeAlias = Callable[[Sealed], Report]
-"""Takes what it needs when a batch is sealed, so that the messages can be freed while they are still in the cache."""
+Observer: TypeAlias = Callable[[BatchContents], AfterCommit]
+"""Counts or logs batches. It is called when one is sealed, and returns what to do if that batch commits.
+
+It should copy what it needs at once: the messages are cheaper to free while they are still in the processor's cache.
+"""

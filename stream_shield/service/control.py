@@ -1,81 +1,62 @@
 """Follows the control topic for every partition of an instance."""
 
-from collections import deque
-from contextlib import suppress
-
-from confluent_kafka import Message
-
 from stream_shield.engine.entries import Unreadable
-from stream_shield.errors import RLSafetyError, ShieldError
-from stream_shield.kafka.connection import Connection, UnreachableError
-from stream_shield.kafka.decoding import decode
+from stream_shield.errors import ShieldError
+from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.control_log import ControlLog, commands, read_command
 from stream_shield.kafka.lanes import Reader
-from stream_shield.kafka.scan import offset_of, scan
-from stream_shield.limits.file import parse_limits
+from stream_shield.kafka.scan import offset_of
 from stream_shield.limits.resolved import Limits
 from stream_shield.model.messages import Command
 
-COMMANDS_AT_ONCE = 100
-RECENT_LIMITS = 20
-
 
 class Control:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, reader: Reader) -> None:
         self._connection = connection
-        self._texts: deque[str] = deque(maxlen=RECENT_LIMITS)
-        self._newest = connection.end_offset("control", 0)
-        for records in scan(connection, "control", 0, end=self._newest):
-            commands = decode(connection, "control", records, 0)
-            if len(commands) < len(records):
-                raise UnreachableError("the commands cannot be read without the Schema Registry: check that it is up")
-            for command in commands:
-                self._note(command)
-        if not self._texts:
-            raise ShieldError("no limits have been published yet: run `stream-shield init --limits FILE`")
-        self.reader = Reader(connection, "control")
-        self.lane = self.reader.open(0, self._newest)
+        self._log = ControlLog()
+        self._logged_to = connection.end_offset("control", 0)
+        """The log holds the commands below this offset. After a `rewind`, the lane reads some of them again."""
+        for offset, command in commands(connection, end=self._logged_to):
+            self._log.add(offset, command)
+        self.reader = reader
+        self.lane = reader.open(0, self._logged_to)
 
-    def recent_limits(self) -> Limits | None:
-        """The newest valid limits, to keep quotes ready for a takeover. What is in force is for each ledger to say."""
-        for text in reversed(self._texts):
-            with suppress(RLSafetyError):
-                return parse_limits(text)
-        return None
+    @property
+    def limits(self) -> Limits:
+        """Those in force after the last command read. They say which quotes to keep ready for a takeover."""
+        if self._log.limits is None:
+            raise ShieldError("no limits have been published, or none valid: run `stream-shield init --limits FILE`")
+        return self._log.limits
 
     @property
     def is_behind(self) -> bool:
         """A command is known to be unread. It could be a halt."""
         lane = self.lane
-        return bool(lane.records) or (lane.offset < self._newest and lane.position() < self._newest)
+        return bool(lane.records) or (lane.offset < self._logged_to and lane.position() < self._logged_to)
 
     def rewind(self, offset: int) -> None:
-        """A partition that was restored may be further behind than the others."""
+        """Read again from `offset`, for a restored partition that has applied fewer commands than the others."""
         if offset < self.lane.position():
             self.lane.close()
             self.lane = self.reader.open(0, offset)
 
-    def take(self, now: int) -> list[tuple[int, Command | Unreadable]]:
-        """The next commands, with their offsets."""
-        self.reader.fetch()
+    def take(self, now: int) -> tuple[int, Command | Unreadable] | None:
+        """The next command and its offset, if one has come.
+
+        One at a time, so that those before a command of a newer format have been applied when that one raises.
+        """
+        if not self.lane.records:
+            self.reader.fetch()
         if self.lane.cut_off:
             raise ShieldError(f"{self.reader.topic} has lost unread commands: check it, then start the shield again")
-        if not self.lane.records:
-            return []
-        commands: list[tuple[int, Command | Unreadable]] = []
-
-        def read(records: list[Message]) -> int:
-            commands.extend(
-                zip(map(offset_of, records), decode(self._connection, "control", records, now), strict=False)
-            )
-            return len(commands)
-
-        self.lane.take(read, COMMANDS_AT_ONCE)
-        for offset, command in commands:
-            if offset >= self._newest:
-                self._newest = offset + 1
-                self._note(command)
-        return commands
-
-    def _note(self, command: Command | Unreadable) -> None:
-        if isinstance(command, Command) and command.kind == "SET_LIMITS":
-            self._texts.append(command.limits or "")
+        if not (offered := self.lane.peek(1)):
+            return None
+        offset, command = offset_of(offered[0]), read_command(self._connection, offered[0], now)
+        if command is None:
+            self.lane.stall()
+            return None
+        self.lane.drop(1)
+        if offset >= self._logged_to:
+            self._logged_to = offset + 1
+            self._log.add(offset, command)
+        return offset, command

@@ -2,25 +2,26 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
+from typing import Any
 
 from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.entries import Noticed
 from stream_shield.engine.market import Market
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import KINDS, Connection, UnreachableError, now
-from stream_shield.kafka.lanes import BATCH, Reader
+from stream_shield.kafka.connection import KINDS, Connection, UnreachableError
+from stream_shield.kafka.lanes import BATCH, DEFAULT_BOUNDS, Bounds, Reader
+from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.topics import Layout, check_topics
-from stream_shield.model.messages import Command
-from stream_shield.service.batch import Witness
+from stream_shield.service.batch import Observer
 from stream_shield.service.control import Control
 from stream_shield.service.membership import Membership
 from stream_shield.service.quotes import Quotes
 from stream_shield.service.restore import partitions_changed
-from stream_shield.service.session import Instance
-from stream_shield.service.sessions import RETRY_AFTER, Owners
+from stream_shield.service.runtime import SYSTEM_CLOCK, Clock, Executor, ThreadExecutor
+from stream_shield.service.session import SessionContext
+from stream_shield.service.sessions import RETRY_AFTER, Sessions
 from stream_shield.service.topic_watch import LayoutWatch
 from stream_shield.telemetry.tracing import Tracing
 
@@ -33,79 +34,101 @@ START_WAIT = 60.0
 # The partitions share one prefetch queue. A short one keeps a quiet partition's proposal from queuing behind a flood.
 SHORT_QUEUE = {"queued.min.messages": 2 * BATCH, "max.partition.fetch.bytes": 65_536}
 REPORTS_QUEUE = {"queued.min.messages": 4 * BATCH, "max.partition.fetch.bytes": 131_072}
+QUOTES_READER = {"auto.offset.reset": "earliest"}
+COMMANDS_AT_ONCE = 100
 
 
-class Shield:
+def check_and_watch(connection: Connection) -> LayoutWatch:
+    return LayoutWatch(connection, check_topics(connection))
+
+
+class Loop:
+    """All that it touches outside itself is an argument, so that tests can run it on a simulated Kafka.
+
+    `connection` makes the Kafka clients, and `watch_topics` checks the topics and follows their partition counts.
+    `make_executor(name)` gives each partition a place for its blocking calls. `after_turn` runs on the loop's thread.
+    """
+
     def __init__(
         self,
         connection: Connection,
         tracing: Tracing,
+        *,
         skip_lost: bool = False,
-        clock: Callable[[], int] = now,
-        witnesses: Sequence[Witness] = (),
+        observers: Sequence[Observer] = (),
+        after_turn: Callable[["Loop"], None] = lambda _: None,
+        clock: Clock = SYSTEM_CLOCK,
+        make_executor: Callable[[str], Executor] = ThreadExecutor,
+        watch_topics: Callable[[Connection], AbstractContextManager[LayoutWatch]] = check_and_watch,
+        bounds: Bounds = DEFAULT_BOUNDS,
     ) -> None:
         self._clock = clock
+        self._after_turn = after_turn
+        self._watch_topics = watch_topics
+        self._bounds = bounds
         self._stopping = False
         self._committed = threading.Event()
-        self.owners = Owners()
-        self.turned_at = time.monotonic()
+        self.sessions = Sessions(clock)
+        self.turned_at = clock.monotonic()
         connection.require("proposals")
         for topic in KINDS:
             connection.codec(topic).warm_up()
         # Kafka has answered, so what fails now is most likely one broker, whose partitions will get new leaders.
-        deadline = time.monotonic() + START_WAIT
+        deadline = clock.monotonic() + START_WAIT
         while True:
             try:
                 self._open(connection)
                 break
             except UnreachableError as error:
-                if time.monotonic() > deadline:
+                if clock.monotonic() > deadline:
                     raise
                 log.warning("not started yet: %s", error)
-                time.sleep(RETRY_AFTER)
+                clock.sleep(RETRY_AFTER)
         # From here on the loop waits for nothing: a record whose schema has not come stays in its lane.
         connection.schema_wait = 0
-        self._instance = Instance(
-            connection,
-            self._layout,
-            self._control,
-            self.quotes,
-            self._proposals,
-            self._executions,
-            tracing,
-            self._membership.metadata,
-            self._committed.set,
-            witnesses,
-            skip_lost,
+        self._context = SessionContext(
+            connection=connection,
+            layout=self._layout,
+            control=self._control,
+            quotes=self.quotes,
+            proposals=self._proposals,
+            executions=self._executions,
+            tracing=tracing,
+            clock=clock,
+            make_executor=make_executor,
+            group_metadata=self._membership.metadata,
+            on_done=self._committed.set,
+            observers=observers,
+            skip_lost=skip_lost,
         )
 
     def _open(self, connection: Connection) -> None:
         with ExitStack() as opened:
-            self._layout = check_topics(connection)
-            self._control = Control(connection)
-            opened.callback(self._control.reader.close)
-            self.quotes = Quotes(connection, Market())
-            self._proposals = Reader(connection, "proposals", SHORT_QUEUE)
-            self._executions = Reader(connection, "executions", REPORTS_QUEUE)
-            for reader in self.quotes.reader, self._proposals, self._executions:
-                opened.callback(reader.close)
+
+            def reader(topic: Topic, properties: dict[str, Any]) -> Reader:
+                return opened.enter_context(
+                    closing(Reader(connection, topic, properties, self._bounds, self._clock.monotonic))
+                )
+
+            self._watch = opened.enter_context(self._watch_topics(connection))
+            self._layout = self._watch.layout
+            self._control = Control(connection, reader("control", {}))
+            self.quotes = Quotes(connection, reader("quotes", QUOTES_READER), Market())
+            self._proposals = reader("proposals", SHORT_QUEUE)
+            self._executions = reader("executions", REPORTS_QUEUE)
             self._follow_limits()
-            limits = self._control.recent_limits()
-            if limits is None:
-                raise ShieldError("no valid limits have been published: run `stream-shield limits apply FILE`")
-            if not all(account.trusts_proposals for account in limits.accounts.values()):
+            if not all(account.trusts_proposals for account in self._control.limits.accounts.values()):
                 connection.require("executions")
-            self.quotes.start(self._layout.quotes, self._clock())
-            self._watch = opened.enter_context(LayoutWatch(connection, self._layout))
-            self._membership = Membership(connection, self._give_up)
+            self.quotes.start(self._layout.quotes, self._clock.now())
+            self._membership = Membership(connection, self.sessions.give_up)
             opened.callback(self._membership.leave)
             self._opened = opened.pop_all()
 
     @property
     def is_ready(self) -> bool:
         """In the group, in touch with Kafka, and deciding on every partition that it was given."""
-        owners, membership = self.owners.copy(), self._membership
-        served = all(number in owners and owners[number].is_ready for number in membership.assigned.copy())
+        sessions, membership = self.sessions.copy(), self._membership
+        served = all(number in sessions and sessions[number].is_ready for number in membership.assigned.copy())
         readers = self._control.reader, self.quotes.reader, self._proposals, self._executions
         stalled = any(lane.is_stalled for reader in readers for lane in reader.lanes.copy().values())
         return served and not stalled and membership.has_joined and self._watch.is_in_touch and not self._stopping
@@ -122,82 +145,82 @@ class Shield:
                     if not busy:
                         self._wait()
                     busy = self.turn()
+                    self._after_turn(self)
             except ShieldError:
-                self._give_up(list(self.owners), lost=False)
+                self.sessions.give_up(list(self.sessions), lost=False)
                 raise
             except BaseException:
                 # The engine may have stopped halfway through an entry, so nothing more may be saved.
-                self._give_up(list(self.owners), lost=True)
+                self.sessions.give_up(list(self.sessions), lost=True)
                 raise
-            self._give_up(list(self.owners), lost=False)
+            self.sessions.give_up(list(self.sessions), lost=False)
 
     def _wait(self) -> None:
         """Sleep on whatever the next decision is most likely to need."""
-        owners = self.owners.values()
-        if any(owner.in_flight for owner in owners):
-            self._committed.wait(IDLE_WAIT if all(owner.in_flight for owner in owners) else SHORT_WAIT)
+        sessions = self.sessions.values()
+        if any(session.in_flight for session in sessions):
+            self._committed.wait(IDLE_WAIT if all(session.in_flight for session in sessions) else SHORT_WAIT)
             self._committed.clear()
-        elif any(owner.partition is not None and owner.partition.engine.join.count for owner in owners):
+        elif any(session.partition is not None and session.partition.engine.join.count for session in sessions):
             self.quotes.reader.fetch(SHORT_WAIT)
         else:
             self._proposals.fetch(IDLE_WAIT)
 
     def turn(self) -> bool:
         """One pass over every input. True if there is more to do at once."""
-        self.turned_at = time.monotonic()
+        self.turned_at = self._clock.monotonic()
         self._membership.poll()
         self._check_layout()
-        if self.owners.start(self._instance, self._membership.assigned, self._clock):
+        if self.sessions.start(self._context, self._membership.assigned):
             self._follow_limits()
         # Proposals are fetched first, so that whatever was sent before them has been fetched when they are decided.
         self._proposals.fetch()
         # An order brings several reports, which would fall ever further behind if fetched one for one.
         self._executions.fetch(most=4 * BATCH)
-        news = self.quotes.advance(self._clock, self._lagging_at)
+        news = self.quotes.advance(self._clock.now, self._lagging_at)
         busy = self.quotes.is_busy
-        for owner in list(self.owners.values()):
+        for session in list(self.sessions.values()):
             self._obey()
-            with self.owners.retrying(owner):
-                owner.see(news, self._clock())
-                while owner.number == 0 and owner.partition is not None and self.quotes.faults:
-                    owner.partition.quote_fault(self.quotes.faults.popleft())
-                busy |= owner.work(self._clock())
+            with self.sessions.retrying(session):
+                session.see(news, self._clock.now())
+                while session.number == 0 and session.partition is not None and self.quotes.faults:
+                    session.partition.quote_fault(self.quotes.faults.popleft())
+                busy |= session.work(self._clock.now())
         self._obey()
         if 0 not in self._membership.assigned and self._membership.has_joined:
             self.quotes.faults.clear()
-        return busy or any(owner.was_commanded and not owner.in_flight for owner in self.owners.values())
+        return busy or any(session.was_commanded and not session.in_flight for session in self.sessions.values())
 
     def _obey(self) -> None:
-        at = self._clock()
-        commands = self._control.take(at)
-        for offset, command in commands:
-            for owner in self.owners.values():
-                if owner.partition is not None and owner.partition.command(command, offset, at):
-                    owner.was_commanded = True
-        if any(isinstance(command, Command) and command.kind == "SET_LIMITS" for _, command in commands):
+        at, limits = self._clock.now(), self._control.limits
+        for _ in range(COMMANDS_AT_ONCE):
+            if (taken := self._control.take(at)) is None:
+                break
+            offset, command = taken
+            for session in self.sessions.values():
+                if session.partition is not None and session.partition.command(command, offset, at):
+                    session.was_commanded = True
+        if self._control.limits is not limits:
             self._follow_limits()
 
     def _follow_limits(self) -> None:
-        ledgers = [owner.partition.engine.ledger for owner in self.owners.values() if owner.partition is not None]
-        limits = self._control.recent_limits()
+        ledgers = [each.partition.engine.ledger for each in self.sessions.values() if each.partition is not None]
+        limits = self._control.limits
         self.quotes.market.follow(limits, ledgers)
-        books = [book for books in limits.books.values() for book in books.values()] if limits else []
+        books = [book for books in limits.books.values() for book in books.values()]
         self._patience = min((book.max_quote_wait for book in books), default=0) // 2
 
     def _lagging_at(self) -> int | None:
         """Quotes wait for the slowest partition, but not for so long that the foremost would miss its own."""
-        at = self._clock()
-        dates = [date for owner in self.owners.values() if (date := owner.reached(at)) is not None]
-        if not self._membership.has_joined or len(self.owners) < len(self._membership.assigned):
+        at = self._clock.now()
+        dates = [date for session in self.sessions.values() if (date := session.reached(at)) is not None]
+        if not self._membership.has_joined or len(self.sessions) < len(self._membership.assigned):
             dates.append(0)
         return None if min(dates, default=at) == at else max(min(dates), max(dates) - self._patience)
 
-    def _give_up(self, numbers: list[int], lost: bool) -> None:
-        self.owners.give_up(numbers, lost, self._clock)
-
     def _check_layout(self) -> None:
         if self._watch.replaced:
-            self._give_up(list(self.owners), lost=True)
+            self.sessions.give_up(list(self.sessions), lost=True)
             raise ShieldError(
                 f"topic {self._watch.replaced} was deleted and made again while the shield ran: "
                 "start the shield again, and it will say what was lost"
@@ -209,12 +232,14 @@ class Shield:
             self._stop_trading(before, after)
         self.quotes.reader.widen(after.quotes)
         if after.executions != before.executions:
-            self._give_up(list(self.owners), lost=False)
-        self._layout = self._instance.layout = after
+            self.sessions.give_up(list(self.sessions), lost=False)
+        self._layout = self._context.layout = after
 
     def _stop_trading(self, before: Layout, after: Layout) -> None:
         why = partitions_changed(before.proposals, max(after.proposals, after.executions))
-        for owner in self.owners.values():
-            if owner.partition is not None:
-                owner.partition.engine.apply(Noticed(self._clock(), AlertKind.PARTITIONS_CHANGED.value, None, why))
+        for session in self.sessions.values():
+            if session.partition is not None:
+                session.partition.engine.apply(
+                    Noticed(self._clock.now(), AlertKind.PARTITIONS_CHANGED.value, None, why)
+                )
         raise ShieldError(why)

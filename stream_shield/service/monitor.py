@@ -1,4 +1,4 @@
-"""A shield with its health and metrics."""
+"""The health and metrics of a running loop."""
 
 import time
 from collections import Counter
@@ -9,9 +9,9 @@ from confluent_kafka import KafkaException
 
 from stream_shield.engine.ledger import Ledger
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.service.batch import Report, Sealed, Witness
-from stream_shield.service.loop import Shield
-from stream_shield.service.session import Owner
+from stream_shield.service.batch import AfterCommit, BatchContents, Observer
+from stream_shield.service.loop import Loop
+from stream_shield.service.session import Session
 from stream_shield.telemetry import gauges
 from stream_shield.telemetry.counts import Counts, Tally
 from stream_shield.telemetry.metrics import Instrument, Metrics
@@ -22,68 +22,62 @@ SAMPLE_INTERVAL = 0.25
 
 
 class Monitor:
-    """It exists before its shield does, so that an instance that is still starting is live, and not ready."""
+    """It exists before its loop does, so that an instance that is still starting is live, and not ready."""
 
     def __init__(self) -> None:
-        self._shield: Shield | None = None
+        self._loop: Loop | None = None
         self._started_at = now()
+        self._sampled_at = 0.0
         self._partitions = 0
         self._lags: dict[tuple[str, int], int] = {}
-        self._restored: WeakSet[Owner] = WeakSet()
+        self._restored: WeakSet[Session] = WeakSet()
         self._restores: Counter[tuple[()]] = Counter({(): 0})
         self._counts = Counts()
         self.metrics = Metrics(self._instruments(), [self._counts.latency, self._counts.join_wait])
 
-    def shield(self, connection: Connection, tracing: Tracing, skip_lost: bool, witnesses: list[Witness]) -> Shield:
-        sample = self._sample
-
-        class Sampled(Shield):
-            """A Kafka consumer is for one thread, so the lags are read between the loop's turns."""
-
-            sampled_at = 0.0
-
-            def turn(self) -> bool:
-                busy = super().turn()
-                if self.turned_at - self.sampled_at >= SAMPLE_INTERVAL:
-                    self.sampled_at = self.turned_at
-                    with suppress(KafkaException):
-                        sample(self)
-                return busy
-
+    def make_loop(self, connection: Connection, tracing: Tracing, skip_lost: bool, observers: list[Observer]) -> Loop:
         self._partitions = connection.require("proposals")
-        self._shield = Sampled(connection, tracing, skip_lost, witnesses=[self._count, *witnesses])
-        return self._shield
+        observers = [self._count, *observers]
+        self._loop = Loop(connection, tracing, skip_lost=skip_lost, observers=observers, after_turn=self._after_turn)
+        return self._loop
 
-    def _count(self, sealed: Sealed) -> Report:
-        tally = Tally.of(sealed.accounts, sealed.entries, sealed.decisions, sealed.alerts)
+    def _after_turn(self, loop: Loop) -> None:
+        """The lags come from the loop's consumers, which only the loop's thread may use."""
+        if loop.turned_at - self._sampled_at >= SAMPLE_INTERVAL:
+            self._sampled_at = loop.turned_at
+            with suppress(KafkaException):
+                self._sample(loop)
+
+    def _count(self, contents: BatchContents) -> AfterCommit:
+        tally = Tally.of(contents.accounts, contents.entries, contents.decisions, contents.alerts)
         return lambda: self._counts.add(tally, now())
 
     def is_live(self) -> bool:
         """The loop turns while Kafka is down, so an outage restarts nothing."""
-        return self._shield is None or time.monotonic() - self._shield.turned_at < STUCK_AFTER
+        return self._loop is None or time.monotonic() - self._loop.turned_at < STUCK_AFTER
 
     def is_ready(self) -> bool:
-        return self._shield is not None and self._shield.is_ready and self.is_live()
+        return self._loop is not None and self._loop.is_ready and self.is_live()
 
-    def _sample(self, shield: Shield) -> None:
-        owners = shield.owners.values()
+    def _sample(self, loop: Loop) -> None:
+        sessions = loop.sessions.values()
         lags: dict[tuple[str, int], int] = {
-            (source, owner.number): lag for owner in owners for source, lag in owner.lags().items()
+            (source, session.number): lag for session in sessions for source, lag in session.lags().items()
         }
-        self._lags = lags | {("quotes", number): lane.lag() for number, lane in shield.quotes.reader.lanes.items()}
-        for owner in owners:
-            if owner.is_ready and owner not in self._restored:
-                self._restored.add(owner)
+        self._lags = lags | {("quotes", number): lane.lag() for number, lane in loop.quotes.reader.lanes.items()}
+        for session in sessions:
+            if session.is_ready and session not in self._restored:
+                self._restored.add(session)
                 self._restores[()] += 1
 
-    def _served(self) -> list[Owner]:
-        return [owner for owner in self._shield.owners.copy().values() if owner.is_ready] if self._shield else []
+    def _served(self) -> list[Session]:
+        return [session for session in self._loop.sessions.copy().values() if session.is_ready] if self._loop else []
 
     def _ledgers(self) -> list[Ledger]:
-        return [owner.partition.engine.ledger for owner in self._served() if owner.partition is not None]
+        return [session.partition.engine.ledger for session in self._served() if session.partition is not None]
 
     def _quote_ages(self) -> dict[str, float]:
-        return gauges.quote_ages(self._shield.quotes.market, now(), self._started_at) if self._shield else {}
+        return gauges.quote_ages(self._loop.quotes.market, now(), self._started_at) if self._loop else {}
 
     def _instruments(self) -> list[Instrument]:
         counts = self._counts
@@ -96,7 +90,7 @@ class Monitor:
                 "shield.restore.duration",
                 "From taking a partition to deciding on it.",
                 ("partition",),
-                lambda: {owner.number: owner.restore_seconds for owner in self._served()},
+                lambda: {session.number: session.restore_seconds for session in self._served()},
                 unit="s",
             ),
             Instrument(

@@ -16,7 +16,7 @@ from stream_shield.kafka.scan import offset_of
 from stream_shield.kafka.settings import MessageTopic
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command, Decision, Order, Proposal, Trace
-from stream_shield.service.batch import Batch, Report, Sealed, Witness, Writes
+from stream_shield.service.batch import AfterCommit, Batch, BatchContents, Observer, Writes
 from stream_shield.service.restore import Restored
 from stream_shield.storage.journal import ENTRIES_KEY, SNAPSHOT_KEY, entry_pages, snapshot_pages
 from stream_shield.storage.state import encode_state
@@ -89,7 +89,7 @@ class Partition:
             self.progress.quote_faults[fault.partition] = fault.offset + 1
         self.engine.apply(fault)
 
-    def seal(self, now: int, witnesses: Sequence[Witness]) -> Batch:
+    def seal(self, now: int, observers: Sequence[Observer]) -> Batch:
         """All that has happened since the last batch: outputs, journal, state and offsets."""
         engine, progress, number = self.engine, self.progress, self.engine.ledger.partition
         out = engine.ledger.take_outputs()
@@ -98,8 +98,11 @@ class Partition:
         alerts = [m for m in out if isinstance(m, Alert)] if len(decisions) + len(orders) < len(out) else []
         # This gives each trace the shield's span, so it comes before anything that stores or sends one.
         spans = self._tracing.start(decisions, orders)
-        sealed = Sealed(number, engine.ledger.accounts, engine.entries, decisions, alerts)
-        reports: list[Report] = [partial(self._tracing.end, spans), *[witness(sealed) for witness in witnesses]]
+        contents = BatchContents(number, engine.ledger.accounts, engine.entries, decisions, alerts)
+        after_commit: list[AfterCommit] = [
+            partial(self._tracing.end, spans),
+            *[observer(contents) for observer in observers],
+        ]
         decided = self._writes("decisions", decisions)
         intercepted = [place for place, decision in enumerate(decisions) if decision.is_intercepted]
         if self._connection.codec("decisions").shares_framing(self._connection.codec("interceptions")):
@@ -117,7 +120,7 @@ class Partition:
             Writes("journal", [key for key, _ in journal], [page for _, page in journal], partition=number),
         ]
         offsets = progress.proposals, progress.executions, progress.control
-        return Batch([each for each in writes if each.values], *offsets, reports)
+        return Batch([each for each in writes if each.values], *offsets, after_commit)
 
     def _writes(self, topic: MessageTopic, messages: Sequence[Decision] | Sequence[Order] | Sequence[Alert]) -> Writes:
         values = self._connection.codec(topic).encode_all(messages) if messages else []

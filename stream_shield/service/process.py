@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.settings import MessageTopic, Settings
-from stream_shield.service.batch import Witness
-from stream_shield.service.loop import Shield
+from stream_shield.service.batch import Observer
+from stream_shield.service.loop import Loop
 from stream_shield.telemetry.export import is_exported, provider_from_environment
 from stream_shield.telemetry.logs import EventLog
 from stream_shield.telemetry.tracing import Tracing
@@ -40,17 +40,17 @@ def serve(settings: Settings, skip_lost: bool = False) -> None:
         settings.traced_decisions_per_sec,
         settings.traced_interceptions_per_sec,
     )
-    connection, witnesses = Connection(settings), _event_log(settings)
+    connection, observers = Connection(settings), _event_log(settings)
     with ExitStack() as stack:
         monitor = _monitor(settings, stack)
 
-        def start() -> Shield:
+        def start() -> Loop:
             connection.require("proposals")
             for topic in OUTPUTS:
                 connection.codec(topic).prepare_to_write()
             if monitor is None:
-                return Shield(connection, tracing, skip_lost, witnesses=witnesses)
-            return monitor.shield(connection, tracing, skip_lost, witnesses)
+                return Loop(connection, tracing, skip_lost=skip_lost, observers=observers)
+            return monitor.make_loop(connection, tracing, skip_lost, observers)
 
         shield = _once_the_registry_answers(start)
         for number in ENDINGS:
@@ -62,7 +62,7 @@ def serve(settings: Settings, skip_lost: bool = False) -> None:
         shield.run()
 
 
-def _once_the_registry_answers(start: Callable[[], Shield]) -> Shield:
+def _once_the_registry_answers(start: Callable[[], Loop]) -> Loop:
     said = ""
     while True:
         try:
@@ -73,11 +73,11 @@ def _once_the_registry_answers(start: Callable[[], Shield]) -> Shield:
             time.sleep(REGISTRY_RETRY)
 
 
-def _event_log(settings: Settings) -> list[Witness]:
+def _event_log(settings: Settings) -> list[Observer]:
     if settings.log_format != "json":
         return []
     events = EventLog()
-    return [lambda sealed: events.note(sealed.decisions, sealed.alerts)]
+    return [lambda contents: events.note(contents.decisions, contents.alerts)]
 
 
 def _monitor(settings: Settings, stack: ExitStack) -> "Monitor | None":

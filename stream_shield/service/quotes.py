@@ -24,10 +24,10 @@ MAX_FAULTS = ROUNDS * BATCH
 
 
 class Quotes:
-    def __init__(self, connection: Connection, market: Market) -> None:
+    def __init__(self, connection: Connection, reader: Reader, market: Market) -> None:
         self._connection = connection
         self.market = market
-        self.reader = Reader(connection, "quotes", {"auto.offset.reset": "earliest"})
+        self.reader = reader
         self.faults: deque[Unreadable | Noticed] = deque(maxlen=MAX_FAULTS)
         """For the owner of partition 0 to alert. Every instance sees the same ones, so the others let theirs go."""
         self.is_busy = False
@@ -61,7 +61,7 @@ class Quotes:
             now = clock()
             lanes = self.reader.lanes.values()
             taken = sum(self._advance(lane, news, now, lagging_at) for lane in lanes if lane.records or self._held)
-            self.is_busy = taken >= BATCH
+            self.is_busy = taken >= self.reader.bounds.batch
             if not self.is_busy:
                 break
         self.faults += self.market.notices

@@ -8,7 +8,6 @@ Two instances that take a partition at once could end up holding one id each. So
 that it claimed first, and only one of them can get past that.
 """
 
-import time
 from collections import deque
 from collections.abc import Callable
 from itertools import repeat
@@ -20,6 +19,7 @@ from stream_shield.kafka.connection import TIMEOUT, Connection
 from stream_shield.kafka.publisher import produce, unmasked
 from stream_shield.kafka.settings import Topic
 from stream_shield.service.batch import Batch, Writes
+from stream_shield.service.runtime import SYSTEM_CLOCK, Clock
 
 OUTPUTS: tuple[Topic, ...] = ("orders", "decisions", "interceptions", "alerts", "state", "journal")
 REBALANCE_RETRIES = 20
@@ -35,16 +35,19 @@ PROPERTIES = {
 
 
 def transactional_ids(connection: Connection, partition: int) -> list[str]:
-    """Two take turns: the coordinator is still closing one's last transaction when the next begins."""
+    """Two ids take turns, so that a transaction need not wait while the coordinator closes the one before it."""
     return [f"{connection.settings.group_id}.{partition}.{turn}" for turn in "ab"]
 
 
 class Transactor:
     """Commits one batch after another. After any exception the outcome is unknown: make another, and restore."""
 
-    def __init__(self, connection: Connection, partition: int, membership: Callable[[], Any]) -> None:
+    def __init__(
+        self, connection: Connection, partition: int, group_metadata: Callable[[], Any], clock: Clock = SYSTEM_CLOCK
+    ) -> None:
         self._partition = partition
-        self._membership = membership
+        self._group_metadata = group_metadata
+        self._clock = clock
         self._names = {topic: connection.settings.topic(topic) for topic in (*OUTPUTS, "proposals", "executions")}
         ids = transactional_ids(connection, partition)
         self._producers = deque(connection.producer(PROPERTIES | {"transactional.id": each}) for each in ids)
@@ -63,22 +66,22 @@ class Transactor:
         self._producers.rotate()
         for retries_left in range(REBALANCE_RETRIES, -1, -1):
             producer.begin_transaction()
-            registers_at = time.monotonic() + REGISTRATION_DELAY
+            registers_at = self._clock.monotonic() + REGISTRATION_DELAY
             for writes in batch.writes:
                 self._write(producer, writes)
             try:
-                producer.send_offsets_to_transaction(self._offsets(batch), self._membership(), -1)
+                producer.send_offsets_to_transaction(self._offsets(batch), self._group_metadata(), -1)
             except KafkaException as failure:
                 # A rebalance of other partitions moved the generation on. No commit was asked for, so begin again.
                 error = failure.args[0]
                 if not (retries_left and error.txn_requires_abort() and error.code() == KafkaError.ILLEGAL_GENERATION):
                     raise
                 producer.abort_transaction(-1)
-                time.sleep(0.01)
+                self._clock.sleep(0.01)
             else:
                 # librdkafka registers the partitions on a 1 ms timer, and sleeps a whole millisecond more whenever it
                 # is woken before that. A commit that wakes it just as the timer is due ends 0.6 ms sooner.
-                time.sleep(max(0.0, registers_at - time.monotonic()))
+                self._clock.sleep(max(0.0, registers_at - self._clock.monotonic()))
                 producer.commit_transaction(-1)
                 return
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from stream_shield.kafka.connection import Connection, partition_of
 
@@ -26,32 +26,6 @@ class Transaction:
 COMMITTED, MARKER = Transaction("committed"), Transaction("marker")
 
 
-class Record:
-    def __init__(self, place, offset, key, value, transaction):
-        self._place, self._offset = place, offset
-        self._key, self._value, self.transaction = key, value, transaction
-
-    def __len__(self):
-        return len(self._value or b"")
-
-    def partition(self):
-        return self._place[1]
-
-    def offset(self):
-        return self._offset
-
-    def key(self):
-        return self._key
-
-    def value(self):
-        return self._value
-
-    def error(self):
-        return None
-
-    headers = error
-
-
 class Cluster:
     def __init__(self, partitions):
         self.partitions, self.logs = partitions, defaultdict(list)
@@ -62,14 +36,19 @@ class Cluster:
         if partition < 0:
             partition = partition_of(key, self.partitions) if key else 0
         log = self.logs[place := (topic, partition)]
-        log.append(Record(place, len(log), key.encode() if isinstance(key, str) else key, value, transaction))
+        key = key.encode() if isinstance(key, str) else key
+        log.append((Message(topic=topic, partition=partition, offset=len(log), key=key, value=value), transaction))
         return place
 
     def read(self, place, offset, most=10**9):
         """The committed records below the first open one, and the position after them."""
         log, records = self.logs[place], []
-        while offset < len(log) and log[offset].transaction.state != "open" and len(records) < most:
-            records += [log[offset]] * (log[offset].transaction.state == "committed")
+        while offset < len(log) and len(records) < most:
+            record, transaction = log[offset]
+            if transaction.state == "open":
+                break
+            if transaction.state == "committed":
+                records.append(record)
             offset += 1
         return records, offset
 

@@ -4,7 +4,7 @@ A commit is interrupted by running other actors from inside its calls.
 """
 
 import random
-from collections import Counter
+from collections import Counter, deque
 from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
@@ -12,25 +12,26 @@ from confluent_kafka import KafkaError
 
 from stream_shield.demo.venue import Venue
 from stream_shield.engine.entries import Commanded, Reported
-from stream_shield.kafka import decoding, lanes, trimming
 from stream_shield.kafka.connection import KINDS
+from stream_shield.kafka.lanes import Bounds
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.topics import Layout
 from stream_shield.model.exact import SCALE, SECOND
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
-from stream_shield.service import committer, partition, restore, transactor
-from stream_shield.service import loop as shield
-from stream_shield.service import session as owner
-from stream_shield.service import sessions as owners
+from stream_shield.service import restore
+from stream_shield.service.loop import Loop
+from stream_shield.service.runtime import Clock
 from stream_shield.storage.journal import EntriesPage, decode_page
 from stream_shield.telemetry.tracing import Tracing
-from tests.faults.fake_kafka import Cluster, FakeConnection, Record, failure
+from tests.faults.fake_kafka import Cluster, FakeConnection, failure
 from tests.faults.tampering import account_on
 from tests.limits import limits_text
 
 SETTINGS = Settings(bootstrap_servers="unused", json_topics=frozenset(KINDS))
 LAYOUT = Layout(2, 2, 2)
 BOOKS = [(account_on(number, 2), symbol) for number in range(2) for symbol in ("AAA", "BBB")]
+SMALL_BOUNDS = Bounds(batch=2, lane_records=4)
+"""So that batches queue behind each other, and lanes pause."""
 CAP, BUDGET = 150, 900
 LIMITS = limits_text(
     sorted({account for account, _ in BOOKS}), max_inventory=CAP, max_cumulative_qty=BUDGET, max_proposal_age_sec=5
@@ -41,35 +42,49 @@ class Crash(BaseException):
     """The process is gone, so nothing of it may handle this."""
 
 
+class SteppedExecutor:
+    """Its jobs run one at a time, when the simulation chooses."""
+
+    def __init__(self, simulation, client):
+        self.simulation, self.client, self.jobs = simulation, client, deque()
+
+    def execute(self, job):
+        self.jobs.append(job)
+
+    def wait(self, results, seconds):
+        for _ in results:
+            self.simulation.run_next_job(self)
+
+    def shut_down(self):
+        self.execute(lambda: self.simulation.executors.remove(self))
+
+
 class Simulation:
-    def __init__(self, seed, patch):
+    def __init__(self, seed):
         self.luck, self.cluster, self.now = random.Random(seed), Cluster(2), 1_800_000_000 * SECOND
         self.venue = Venue(dict.fromkeys(BOOKS, 0.0), seed=seed)
         self.client = FakeConnection(SETTINGS, self.cluster, self.luck, None)
-        self.shields, self.committers, self.busy = {}, {}, []
+        self.shields, self.executors, self.busy = {}, [], []
         self.faults, self.is_stormy, self.seq, self.step_no, self.orders_read = Counter(), True, 0, 0, Counter()
-        self._patch(patch)
         self._send("control", Command("SET_LIMITS", "risk", "", self.now, LIMITS))
         for account, symbol in BOOKS:
             self._send("executions", Execution(account, symbol, "POSITION", self.now, position=0.0))
 
-    def _patch(self, patch):
-        time = SimpleNamespace(monotonic=lambda: self.now / SECOND, sleep=lambda _: None)
-        for module in lanes, owner, owners, shield, transactor:
-            patch.setattr(module, "time", time)
-        for module in decoding, lanes, partition, restore, trimming:
-            patch.setattr(module, "Message", Record)
-        patch.setattr(committer, "threading", SimpleNamespace(Thread=self._thread))
-        patch.setattr(owner, "wait", lambda *_: [self._run_job(each) for each in [*self.committers] * 2])
-        patch.setattr(shield, "check_topics", lambda _: LAYOUT)
-        patch.setattr(shield, "LayoutWatch", lambda *_: nullcontext(SimpleNamespace(layout=LAYOUT, replaced="")))
-        # Small bounds, so that batches queue behind each other and lanes pause.
-        patch.setattr(owner, "BATCH", 2)
-        patch.setattr(lanes, "MAX_RECORDS", 4)
+    def _start_instance(self):
+        client = FakeConnection(SETTINGS, self.cluster, self.luck, self._step)
 
-    def _thread(self, target, **_):
-        self.committers[target.__self__] = self.busy[-1]
-        return SimpleNamespace(start=lambda: None)
+        def make_executor(_name):
+            self.executors.append(executor := SteppedExecutor(self, client))
+            return executor
+
+        self.shields[client] = Loop(
+            client,
+            Tracing(None, "", ""),
+            clock=Clock(lambda: self.now, lambda: self.now / SECOND, lambda _: None),
+            make_executor=make_executor,
+            watch_topics=lambda _: nullcontext(SimpleNamespace(layout=LAYOUT, replaced="")),
+            bounds=SMALL_BOUNDS,
+        )
 
     def run(self, steps):
         for _ in range(steps):
@@ -83,16 +98,15 @@ class Simulation:
     def _act(self):
         self.now += self.luck.randrange(20_000)
         while len(self.shields) < 2:
-            client = FakeConnection(SETTINGS, self.cluster, self.luck, self._step)
-            self.shields[client] = shield.Shield(client, Tracing(None, "", ""), clock=lambda: self.now)
+            self._start_instance()
         for client in [client for client in self.shields if client not in self.busy and self.luck.random() < 0.7]:
             self._as(client, lambda client=client: client in self.shields and self.shields[client].turn())
-        for each in [each for each in self.committers if self.luck.random() < 0.7]:
-            self._run_job(each)
+        for executor in [each for each in self.executors if self.luck.random() < 0.7]:
+            self.run_next_job(executor)
 
-    def _run_job(self, each):
-        if self.committers.get(each) in self.shields and each not in self.busy and not each._jobs.empty():
-            self._as(each, lambda: each._run_next() or self.committers.pop(each))
+    def run_next_job(self, executor):
+        if executor.client in self.shields and executor not in self.busy and executor.jobs:
+            self._as(executor, executor.jobs.popleft())
 
     def _as(self, actor, action):
         self.busy.append(actor)

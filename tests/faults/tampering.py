@@ -6,7 +6,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from stream_shield.kafka.connection import Connection, partition_of
-from stream_shield.service.loop import Shield
+from stream_shield.service.loop import Loop
 from stream_shield.telemetry.tracing import Tracing
 from tests.rig import Running, eventually
 
@@ -53,7 +53,7 @@ def timed_out():
 
 
 def start_on(rig, connection, **options):
-    running = Running(Shield(connection, Tracing(None, "proposals", "group"), **options))
+    running = Running(Loop(connection, Tracing(None, "proposals", "group"), **options))
     rig.running.append(running)
     rig._stack.callback(running.stop)
     return running
@@ -68,7 +68,7 @@ def refusal(running):
 
 def serve(rig, **options):
     running = rig.start(**options)
-    eventually(lambda: running.shield.is_ready and running.shield.owners, "the shield to be ready")
+    eventually(lambda: running.shield.is_ready and running.shield.sessions, "the shield to be ready")
     return running
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.kafka.lanes import BATCH, MAX_RECORDS, Reader
+from stream_shield.kafka.lanes import BATCH, DEFAULT_BOUNDS, Reader
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Quote
 from tests.faults.tampering import OWN_POSITION, account_on, outcome, start_on
@@ -22,7 +22,7 @@ def test_a_full_lane_pauses_and_then_gives_every_record_once_and_a_reopened_one_
         eventually(lambda: reader.fetch(0.1) or lane.paused)
         for _ in range(5):
             reader.fetch(0.02)
-        assert MAX_RECORDS < len(lane.records) <= MAX_RECORDS + BATCH + 1
+        assert 0 < len(lane.records) - DEFAULT_BOUNDS.lane_records <= BATCH + 1
         while len(offsets) < 30_000:
             reader.fetch(0.01)
             lane.take(lambda records: offsets.extend(record.offset() for record in records) or len(records))
@@ -70,7 +70,7 @@ def test_a_backlog_on_one_partition_does_not_stand_before_anothers_proposal(two_
             sent.append((100_000 - decided[0], rig.propose(1, account=QUIET, current_inventory=0.0)))
 
     sent = []
-    running = rig.start(witnesses=[lambda sealed: lambda: count(sealed.partition, sealed.decisions)])
+    running = rig.start(observers=[lambda batch: lambda: count(batch.partition, batch.decisions)])
     eventually(lambda: overtaken)
     assert overtaken[0] > 0, f"{sent[0][0]} were queued, and all went first"
 

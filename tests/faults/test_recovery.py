@@ -97,7 +97,7 @@ def test_three_instances_restarted_in_turn_under_load_lose_and_double_nothing(ri
         publisher.flush()
 
     def shared_out():
-        return all(each.shield.is_ready and len(each.shield.owners) == 1 for each in instances)
+        return all(each.shield.is_ready and len(each.shield.sessions) == 1 for each in instances)
 
     with Background("load", load):
         instances = [rig.start() for _ in range(3)]
@@ -116,12 +116,12 @@ def test_three_instances_restarted_in_turn_under_load_lose_and_double_nothing(ri
 def test_a_partition_that_does_not_move_keeps_its_owner_through_rebalances(rig):
     rig.init(partitions=2)
     first = serve(rig)
-    before = dict(first.shield.owners)
+    before = dict(first.shield.sessions)
     second = serve(rig)
-    ((number, kept),) = first.shield.owners.items()
+    ((number, kept),) = first.shield.sessions.items()
     second.stop()
-    eventually(lambda: len(first.shield.owners) == 2)
-    assert kept is before[number] is first.shield.owners[number]
+    eventually(lambda: len(first.shield.sessions) == 2)
+    assert kept is before[number] is first.shield.sessions[number]
 
 
 def test_a_restart_with_quotes_all_read_and_proposals_behind_still_joins_them(rig):

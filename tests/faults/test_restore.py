@@ -11,6 +11,7 @@ from stream_shield.kafka.scan import scan
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Execution
 from stream_shield.service.restore import read_state
+from stream_shield.service.runtime import Clock
 from stream_shield.storage.state import encode_state
 from tests.faults.tampering import configure, outcome
 from tests.rig import eventually, patient_limits
@@ -94,7 +95,7 @@ def test_proposals_that_went_stale_with_no_owner_are_vetoed_whether_waiting_or_u
     first.stop()
     rig.quote(symbol="BBB")
     unread = rig.propose(5)
-    rig.start(clock=lambda: now() + 400 * SECOND)
+    rig.start(clock=Clock(lambda: now() + 400 * SECOND))
     assert outcome(rig.decision_for(waiting)) == outcome(rig.decision_for(unread)) == (0, "STALE_PROPOSAL")
 
 
@@ -109,6 +110,6 @@ def test_an_owner_with_another_clock_reopens_neither_the_day_nor_a_deadline(rig,
     rig.decide(100)
     assert outcome(rig.decide(5, symbol="BBB", time_remaining_sec=0.0)) == (0, "HORIZON_EXPIRED")
     first.stop()
-    rig.start(clock=lambda: now() + skew)
+    rig.start(clock=Clock(lambda: now() + skew))
     assert outcome(rig.decide(5)) == (0, "DAILY_BUDGET")
     assert outcome(rig.decide(5, symbol="BBB")) == (0, "HORIZON_EXPIRED")

@@ -16,18 +16,18 @@ from tests.faults.simulation import Simulation
 SEEDS, STEPS = 25, 200
 
 
-def simulate(seed, patch):
-    simulation = Simulation(seed, patch)
+def simulate(seed):
+    simulation = Simulation(seed)
     simulation.run(STEPS)
     simulation.check()
     return simulation
 
 
-def test_no_fault_at_any_step_loses_doubles_or_passes_a_limit(monkeypatch):
+def test_no_fault_at_any_step_loses_doubles_or_passes_a_limit():
     faults, codes = Counter(), Counter()
     for seed in range(SEEDS):
         print("seed", seed)
-        simulation = simulate(seed, monkeypatch)
+        simulation = simulate(seed)
         faults += simulation.faults
         codes.update(code for decision in simulation.read("decisions", 0) for code in decision.reason_codes or ["none"])
     calls = "init", "begin", "produce", "offsets", "commit", "committed"
@@ -35,8 +35,8 @@ def test_no_fault_at_any_step_loses_doubles_or_passes_a_limit(monkeypatch):
     assert codes.keys() >= {"none", "POSITION_CAP", "CUMULATIVE_BUDGET", "HALTED", "QUOTE_MISSING"}
 
 
-def test_a_seed_gives_the_same_run(monkeypatch):
-    first, second = (simulate(1, monkeypatch) for _ in range(2))
+def test_a_seed_gives_the_same_run():
+    first, second = (simulate(1) for _ in range(2))
     assert (first.faults, first.read("decisions", 0)) == (second.faults, second.read("decisions", 0))
 
 
@@ -76,4 +76,4 @@ def test_the_simulation_catches_a_planted_bug(monkeypatch, plant):
     plant(monkeypatch)
     with pytest.raises((AssertionError, ShieldError)):
         for seed in range(SEEDS):
-            simulate(seed, monkeypatch)
+            simulate(seed)

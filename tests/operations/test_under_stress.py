@@ -5,7 +5,8 @@ import subprocess
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.model.exact import SECOND
 from stream_shield.operations.committed_offsets import Progress
-from stream_shield.service.loop import Shield
+from stream_shield.service.loop import Loop
+from stream_shield.service.runtime import Clock
 from stream_shield.telemetry.tracing import Tracing
 from tests.rig import eventually, patient_limits
 
@@ -28,7 +29,7 @@ def test_a_halt_behind_100_000_proposals_takes_hold_in_the_next_transaction(rig,
     rig.quote()
     rig.publisher.send_all("proposals", [rig.proposal(10 * (step == 0)) for step in range(BACKLOG)])
     rig.publisher.flush()
-    shield = Shield(Connection(rig.settings), Tracing(None, "proposals", "group"))
+    shield = Loop(Connection(rig.settings), Tracing(None, "proposals", "group"))
 
     def turn_until(condition):
         eventually(lambda: [shield.turn(), condition()][1])
@@ -39,15 +40,15 @@ def test_a_halt_behind_100_000_proposals_takes_hold_in_the_next_transaction(rig,
 
     try:
         turn_until(lambda: shield.is_ready)
-        ledger = shield.owners[0].partition.engine.ledger
+        ledger = shield.sessions[0].partition.engine.ledger
         turn_until(lambda: ledger.decision_no > 0)
         before = ledger.decision_no
         cli("halt", "--firm", "--reason", "a drill", "--wait", 0)
         # The loop stands still until the halt has reached this instance.
         eventually(lambda: [shield._control.reader.fetch(), shield._control.lane.records][1])
-        shield.owners[0].finish(90)
+        shield.sessions[0].finish(90)
         shield.turn()
-        shield.owners[0].finish(90)
+        shield.sessions[0].finish(90)
         eventually(lambda: committed("control") == 2)
         assert committed("proposals") == before
         turn_until(lambda: ledger.decision_no > before)
@@ -63,7 +64,7 @@ def test_a_halt_behind_100_000_proposals_takes_hold_in_the_next_transaction(rig,
 def test_a_policy_killed_with_a_position_open_is_flat_by_its_deadline(rig, cli):
     rig.init(patient_limits(terminal_horizon_sec=300, clearance_interval_sec=30)).position(0)
     ahead = 0
-    rig.start(clock=lambda: now() + ahead * SECOND)
+    rig.start(clock=Clock(lambda: now() + ahead * SECOND))
     policy = rig.spawn("-c", POLICY, stdout=subprocess.PIPE)
     with policy.stdout:
         policy.stdout.readline()

@@ -21,6 +21,7 @@ from stream_shield.review.replay.verify import verify
 from stream_shield.review.report.html import write_report
 from stream_shield.review.selection import Selection
 from stream_shield.service import partition
+from stream_shield.service.runtime import Clock
 from tests.rig import eventually, patient_limits
 
 ACCOUNTS = [f"a{n}" for n in range(4)]
@@ -55,7 +56,7 @@ def test_verify_finds_no_difference_after_kills_and_rebalances_and_finds_a_plant
     decided(last)
     second = rig.start()
     burst()
-    eventually(lambda: second.shield.owners and second.shield.is_ready, "the rebalance")
+    eventually(lambda: second.shield.sessions and second.shield.is_ready, "the rebalance")
     rig.position(250, "a0", "BBB")
     rig.propose(0, account="a0", symbol="BBB", time_remaining_sec=1.0)
     rig.wait_for("orders", 3, where=lambda order: order.policy_id == "shield")
@@ -140,7 +141,7 @@ def test_a_window_starts_from_the_nearest_snapshot_and_an_expired_one_is_refused
 
 @pytest.mark.parametrize("skew", [-3 * SECOND, 3 * SECOND])
 def test_a_window_is_whole_when_kafkas_stamps_disagree_with_the_shields_clock(rig, monkeypatch, skew):
-    decisions = run_with_snapshots(rig, monkeypatch, clock=lambda: now() + skew)
+    decisions = run_with_snapshots(rig, monkeypatch, clock=Clock(lambda: now() + skew))
     verdict = verify(Replay(Topics(rig.connection), Selection(since=decisions[300].decided_at)))
     assert (verdict.decisions, verdict.differences) == (300, 0)
 

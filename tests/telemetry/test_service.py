@@ -139,7 +139,7 @@ def test_an_instance_is_live_while_it_starts_and_dead_once_its_loop_is_stuck(rig
             return [http(f"http://127.0.0.1:{port}/{path}")[0] for path in ("livez", "readyz", "other")]
 
         assert statuses() == [200, 503, 404]
-        shield = monitor.shield(rig.init().connection, Tracing(None, "", ""), False, [])
+        shield = monitor.make_loop(rig.init().connection, Tracing(None, "", ""), False, [])
         shield.turned_at -= monitored.STUCK_AFTER
         assert statuses() == [503, 503, 404]
         shield.stop()
