@@ -13,7 +13,10 @@ _ADMISSION = frozenset(GUARDS["Admission"])
 
 
 class RecordedBook:
-    """Quantities are in the units of a decision. One that is None is switched off, or is not known."""
+    """Quantities are in the units of a decision. One that is None is switched off, or is not known.
+
+    What is left of a budget is negative once clearance has overspent it.
+    """
 
     def __init__(self, account: str, symbol: str, account_limits: AccountLimits, position: float | None) -> None:
         self.account = account
@@ -37,8 +40,12 @@ class RecordedBook:
         elif qty < 0 and selling is not None:
             selling -= qty
         self.position, self.working_buy_qty, self.working_sell_qty = decision.position, buying, selling
-        self.episode_budget_left = episode_left and max(0.0, episode_left - abs(qty))
-        self.daily_budget_left = daily_left and max(0.0, daily_left - abs(qty))
+        # A decision states an overspent budget as 0, so the amount that is known here is kept.
+        if episode_left is not None:
+            episode_left = (episode_left or min(0.0, self.episode_budget_left or 0.0)) - abs(qty)
+        if daily_left is not None:
+            daily_left = (daily_left or min(0.0, self.daily_budget_left or 0.0)) - abs(qty)
+        self.episode_budget_left, self.daily_budget_left = episode_left, daily_left
         if not (codes and codes[0] in _ADMISSION):
             self.episode_id = decision.episode_id
 
@@ -59,8 +66,7 @@ def _left(left: float | None, old_budget: int | None, new_budget: int | None) ->
     """What is left of a changed budget. With 50 left of 1,000, a budget of 1,200 leaves 250."""
     if left is None or old_budget is None or new_budget is None or not is_sane(left):
         return None
-    # Clearance may have overspent a budget that has nothing left, by an amount that no decision states.
-    return None if not left and new_budget > old_budget else double(max(0, exact(left) + new_budget - old_budget))
+    return double(exact(left) + new_budget - old_budget)
 
 
 class Books:
@@ -119,11 +125,11 @@ class Books:
                 book.limits = BookLimits(stored.last_limits)
             book.position = double(stored.position) if stored.known else None
             if book.limits.max_daily_qty is not None:
-                book.daily_budget_left = double(max(0, book.limits.max_daily_qty - stored.spent_today))
+                book.daily_budget_left = double(book.limits.max_daily_qty - stored.spent_today)
             if stored.episode is not None:
                 book.episode_id = stored.episode.episode_id
                 if book.limits.max_cumulative_qty is not None:
-                    book.episode_budget_left = double(max(0, book.limits.max_cumulative_qty - stored.episode.spent))
+                    book.episode_budget_left = double(book.limits.max_cumulative_qty - stored.episode.spent)
         for order in (record for record in records if isinstance(record, Tracked) and record.order is not None):
             book, rest = self.open(order.account, order.symbol), double(max(0, order.qty - order.filled))
             if order.side > 0:

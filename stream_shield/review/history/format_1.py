@@ -209,4 +209,4 @@ def _can_be_booked(report: Execution, order: _Order | None, book: RecordedBook |
 
 
 def _plus(qty: float | None, change: int) -> float | None:
-    return qty if qty is None or not change else double(max(0, exact(qty) + change))
+    return qty if qty is None or not change else double(exact(qty) + change)

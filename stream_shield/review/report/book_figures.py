@@ -34,7 +34,8 @@ class BookFigures:
         cap = book.limits.settings.get("max_inventory")
         long = None if position is None or buying is None else position + buying
         short = None if position is None or selling is None else position - selling
-        held = position, long, short, cap, book.episode_budget_left, book.daily_budget_left
+        episode, daily = book.episode_budget_left, book.daily_budget_left
+        held = position, long, short, cap, episode and max(0.0, episode), daily and max(0.0, daily)
         if held != self._held:
             self._held, self.last = held, position
             self.holdings.fresh.append((at, *held))
