@@ -1,4 +1,7 @@
-"""After the event and as it happens: replay, what-if, incident files, audit tables, the report and the live view."""
+"""Reviewing what the shield did: incident files, audit tables, the report, the live view, and replay.
+
+Only `replay` runs the engine. The rest reads what was committed, so a change of rules cannot rewrite an old incident.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +11,7 @@ from stream_shield.errors import ShieldError
 
 @contextmanager
 def report_extra() -> Iterator[None]:
-    """Goes round the import of `review.report`."""
+    """Import `review.report` inside this, so that a missing library gives the command that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream_shield.errors import InputError
+from stream_shield.files.atomic_write import draft_of
 from stream_shield.model.messages import SHIELD, Decision
 
 ROWS_PER_GROUP = 20_000
@@ -40,17 +39,12 @@ Transition = tuple[Decision, Decision | None]
 
 def write_transitions(decisions: Iterable[Decision], path: Path) -> int:
     """Writes the file whole or not at all, and returns its number of rows. Each partition must come in order."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not an ordinary file: give a name such as transitions.parquet")
     transitions = pair_steps(decisions)
     rows = 0
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        with pq.ParquetWriter(draft, SCHEMA) as writer:
-            while batch := list(islice(transitions, ROWS_PER_GROUP)):
-                writer.write_table(_table(batch))
-                rows += len(batch)
-        draft.replace(path)
+    with draft_of(path) as draft, pq.ParquetWriter(draft, SCHEMA) as writer:
+        while batch := list(islice(transitions, ROWS_PER_GROUP)):
+            writer.write_table(_table(batch))
+            rows += len(batch)
     return rows
 
 
@@ -66,7 +60,7 @@ def pair_steps(decisions: Iterable[Decision]) -> Iterator[Transition]:
         book = waiting.get(key, {})
         if not decision.is_trainable:
             last = book.get(decision.policy_id)
-            # The episode went on, to a state that cannot be trusted. A repeat of an old step says nothing.
+            # The waiting step's next state cannot be trusted, so drop that step. A repeated old step drops nothing.
             if last and last.episode_id == decision.episode_id and decision.step > last.step:
                 del book[decision.policy_id]
             continue
@@ -79,7 +73,7 @@ def pair_steps(decisions: Iterable[Decision]) -> Iterator[Transition]:
             yield last, decision
         book[decision.policy_id] = decision
         waiting[key] = book
-    # Where the input merely stops, `done` would teach the learner that the episode did.
+    # The input may end in mid-episode. A last step is `done` if its deadline has passed, and is otherwise left out.
     for book in waiting.values():
         yield from ((last, None) for last in book.values() if _is_past_deadline(last, clocks[last.partition]))
 

@@ -40,7 +40,7 @@ class ControlRow(Struct):
 
 
 class Archive(Protocol):
-    """It only reads. `since` and `until` bound what it can be asked for."""
+    """Read-only access to the record. It can be asked for any window between `since` and `until`."""
 
     name: str
     partitions: int
@@ -61,11 +61,11 @@ class Archive(Protocol):
     def control(self) -> Iterator[ControlRow]: ...
 
     def span(self) -> tuple[int, int] | None:
-        """The first and last moments that can be replayed."""
+        """The first and last moments of the journal, leaving out any pages before its first snapshot."""
 
 
 def narrowed(archive: Archive, selection: Selection) -> Selection:
-    """An open end becomes the archive's. A window that the archive holds only in part is refused."""
+    """The selection, with the archive's start or end where it has none. A window that is not all held is refused."""
     whole = Selection()
     since = archive.since if selection.since == whole.since else selection.since
     until = archive.until if selection.until == whole.until else selection.until
@@ -77,7 +77,7 @@ def narrowed(archive: Archive, selection: Selection) -> Selection:
 def not_held(archive: Archive, selection: Selection, fault: str = "has nothing") -> InputError:
     span = archive.span()
     held = (
-        "holds nothing that can be replayed"
+        "holds nothing that can be reviewed"
         if span is None
         else "holds {} to {}".format(*(iso(at, selection.zone) for at in span))
     )

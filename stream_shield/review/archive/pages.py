@@ -10,7 +10,7 @@ def is_start(page: Page) -> bool:
 
 
 def find_start(pages: Iterator[Page]) -> tuple[Page | None, int]:
-    """Reads up to the first page that a replay can start from. Also gives the moment from which nothing has expired."""
+    """The first page that reading can start from, and the time from which the journal is complete (0 if all of it)."""
     held_from = 0
     for page in pages:
         if is_start(page):
@@ -20,7 +20,7 @@ def find_start(pages: Iterator[Page]) -> tuple[Page | None, int]:
 
 
 def begins_at(page: Page) -> int:
-    """A snapshot already holds the entries of its own moment, so what follows it begins after that."""
+    """A snapshot includes the entries of the microsecond in which it was taken, so it begins one microsecond later."""
     return page.entries[0].at if isinstance(page, EntriesPage) else page.snapshot_at + 1
 
 

@@ -1,4 +1,4 @@
-"""Tables for auditors: what was committed, not what a replay gives."""
+"""The committed decisions, orders and commands, as tables for auditors."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""The archive on Kafka. It makes consumers alone, commits no offsets, and reads no input topic but control."""
+"""The archive on Kafka. It makes no producer, commits no offsets, and reads no input topic but control."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from stream_shield.wire.codec import UnreadableError
 from stream_shield.wire.lines import LAST_MOMENT
 
 STAMP_SKEWS = (0, CLOCK_SLACK, 60 * SECOND, 3600 * SECOND)
-"""Kafka's stamps follow the shield's clock unless the broker sets them, so a search that misses goes further back."""
+"""How far back to search by Kafka's timestamps, in turn. If the broker sets them, they may be off our clock."""
 
 
 class Topics:
@@ -31,7 +31,7 @@ class Topics:
         self._connection = connection
         self.name = f"the journal {connection.settings.topic('journal')}"
         self.partitions = connection.require("journal")
-        # Fixed here, so that all that a page describes is on the other topics by the time they are read.
+        # The journal's end is fixed first, so that the other topics, read later, hold the outputs of every page.
         self._ends = {
             number: connection.end_offset("journal", number, stable=True) for number in range(self.partitions)
         }
@@ -44,7 +44,7 @@ class Topics:
             yield page
 
     def _from_before(self, partition: int, since: int) -> Iterator[Page]:
-        """Any page names the last snapshot, and the broker's time index finds both, however long the journal is."""
+        """Finds a page near `since` by the broker's time index, and then the snapshot that this page names."""
         for skew in STAMP_SKEWS if since else ():
             later = self._read(partition, self._offset_at("journal", partition, since - skew))
             near = next(later, None) or self._last_page(partition)
@@ -119,7 +119,7 @@ class Topics:
         return max(first, *(held_from for _, held_from in starts)), max(map(ends_at, lasts.values()))
 
     def _last_page(self, partition: int) -> Page | None:
-        """Markers and aborted records may end the log, so it looks further and further back."""
+        """The log may end in transaction markers and aborted records, so this looks ever further back for a page."""
         first, end, back = self._connection.first_offset("journal", partition), self._ends[partition], 4
         while not (last := deque(self._read(partition, max(first, end - back)), 1)) and end - back > first:
             back *= 8

@@ -11,7 +11,7 @@ from stream_shield.review.selection import time_of
 from stream_shield.wire.json import named_form
 
 MAX_UNMATCHED = 200_000
-"""With this many messages that have no counterpart, the answer is plain and the comparison stops."""
+"""The comparison stops once this many messages have no counterpart, which bounds its memory."""
 
 Identity = tuple[int, int] | tuple[str, str]
 
@@ -73,7 +73,7 @@ class _Matching:
         if replayed != committed:
             for name in named_form(type(replayed)).__struct_fields__:
                 ours, theirs = getattr(replayed, name), getattr(committed, name)
-                # NaN equals nothing, but it is written like itself.
+                # NaN is not equal to itself, so values that differ are also compared as text.
                 if ours != theirs and repr(ours) != repr(theirs):
                     self.note(replayed, name, ours, theirs)
                     return
@@ -127,7 +127,7 @@ def _identity(message: Decision | Order) -> Identity:
 
 
 def _rank(message: Decision | Order) -> tuple[int, bool, int]:
-    """Of one moment's messages a decision comes first, since its order follows from it."""
+    """By time. At the same time a decision comes before an order, since the order follows from it."""
     if isinstance(message, Decision):
         return message.decided_at, False, message.decision_no
     return message.sent_at, True, message.order_no

@@ -20,7 +20,7 @@ TABLE_TEXT_BYTES = 40_000_000
 
 
 def packed(text: bytes) -> str:
-    """Compressed, and in base64, in which no text of a user's can end the script element."""
+    """Gzip and then base64, so that no user's text can close the script element that holds it."""
     return base64.b64encode(gzip.compress(text, 4, mtime=0)).decode()
 
 
@@ -107,7 +107,7 @@ def _table_columns(decisions: list[Decision], figures: Figures) -> dict[str, lis
     names = named_form(type(decisions[0])).__struct_fields__ if decisions else ()
     columns = {name: [getattr(decision, name) for decision in decisions] for name in names}
     return columns | {
-        # A step or a sequence number can be past what JavaScript counts exactly.
+        # These go as text, since JavaScript rounds integers above 2**53.
         **{name: [*map(str, columns.get(name, ()))] for name in ("step", "quote_seq")},
         "decided_at": [(decision.decided_at - origin) / 1000 for decision in decisions],
         "checks": [[(c.code, c.limit, c.seen, c.qty_before, c.qty_after) for c in d.checks] for d in decisions],

@@ -24,7 +24,8 @@ WIDTHS = [
 class Series:
     """Rows of a time and values. Thinning keeps, of each slice of time, the last row and every column's extremes.
 
-    Slices are aligned powers of two, so each lies within one slice of any later thinning, and no extreme is ever lost.
+    A slice's width is a power of two and its start a multiple of that. So when a later thinning uses wider slices,
+    each old slice falls wholly inside a new one, and no extreme is lost.
     """
 
     def __init__(self, columns: int) -> None:

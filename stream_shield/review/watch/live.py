@@ -44,7 +44,7 @@ class Live:
         return sorted(news + rare, key=time_of) if rare else news
 
     def limits(self, version: int) -> Limits | None:
-        """None for a version from long before the newest."""
+        """None for a version that is `VERSIONS_KEPT` or more behind the newest."""
         if version > self._newest:
             for item in history(self._connection):
                 if item.limits is not None:

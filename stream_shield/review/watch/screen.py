@@ -126,7 +126,7 @@ def _number(value: float | None) -> str:
 
 
 def _line(text: str, style: str = "") -> Text:
-    """`Text` reads no markup."""
+    """Users' text goes in a `Text`, which rich does not read as markup."""
     return Text(printable(text[:500]), style, no_wrap=True, overflow="ellipsis")
 
 
