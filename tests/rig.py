@@ -8,9 +8,11 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
+from stream_shield.demo.desk_marks import create_test_topics
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import scan
+from stream_shield.kafka.settings import TABLES
 from stream_shield.kafka.setup import set_up
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
@@ -78,13 +80,15 @@ class Rig:
     @property
     def env(self):
         """The environment in which a command finds this desk."""
-        own = self.settings.model_dump(exclude_defaults=True, exclude={"kafka"})
-        for table in "kafka", "schema_registry":
+        own = self.settings.model_dump(exclude_defaults=True, exclude=set(TABLES))
+        for table in TABLES:
             own |= {f"{table}_{name.replace('.', '_')}": v for name, v in getattr(self.settings, table).items()}
         text = {name: ",".join(v) if isinstance(v, frozenset | set) else str(v) for name, v in own.items()}
         return os.environ | {f"STREAM_SHIELD_{name.upper()}": value for name, value in text.items()}
 
-    def init(self, limits=None, partitions=1):
+    def init(self, limits=None, partitions=1, for_tests=False):
+        if for_tests:
+            create_test_topics(self.connection, partitions)
         set_up(self.connection, limits or patient_limits(), partitions)
         return self
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,9 +14,14 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from stream_shield.cli.main import main
+from stream_shield.demo.broker import jars
 from stream_shield.demo.broker.jars import jar_folder
 from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.errors import ShieldError
+from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.settings import Settings
+from stream_shield.kafka.topics import TOPICS, check_topics, create_topics
+from tests.rig import Rig
 
 
 def commit(address, value):
@@ -69,7 +75,7 @@ def test_committed_records_outlive_a_restart_and_a_new_cluster_on_the_same_folde
         assert committed(kafka.address, 2) == [b"one", b"two"]
 
 
-def test_three_nodes_commit_with_one_of_them_killed():
+def test_three_nodes_commit_with_one_of_them_killed_and_init_still_makes_three_replicas():
     with LocalKafka(nodes=3) as kafka:
         create_topic(kafka.address)
         commit(kafka.address, b"one")
@@ -79,6 +85,16 @@ def test_three_nodes_commit_with_one_of_them_killed():
         kafka.stop(topics["kept"].partitions[0].leader, kill=True)
         commit(kafka.address, b"two")
         assert committed(kafka.address, 2) == [b"one", b"two"]
+
+        with Rig(Settings(bootstrap_servers=kafka.address)) as rig:
+            assert eventually(lambda: len(rig.connection.admin.list_topics(timeout=30).brokers) == 2)
+            rig.init().command("HALT")
+            made = rig.connection.admin.list_topics(timeout=30).topics
+            assert {len(made[rig.settings.topic(topic)].partitions[0].replicas) for topic in TOPICS} == {3}
+        two = {"bootstrap_servers": kafka.address, "topic_prefix": "two.", "replicas": 2}
+        create_topics(Connection(Settings(**two, topic_config={"all.min.insync.replicas": 2})), 1)
+        with pytest.raises(ShieldError, match="control needs all its 2 replicas in sync"):
+            check_topics(Connection(Settings(**two)))
 
 
 @pytest.mark.parametrize(("ending", "status"), [("SIGINT", 0), ("SIGTERM", 0), ("SIGKILL", -9)])
@@ -124,6 +140,7 @@ def pinned(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("M2_REPO", str(tmp_path / "maven"))
     monkeypatch.setattr("jgo.maven._core.DEFAULT_REMOTE_REPOS", {})
+    monkeypatch.setattr(jars, "RETRY_PAUSES", (0, 0))
     jar = tmp_path / "maven/example/one/1/one-1.jar"
     jar.parent.mkdir(parents=True)
     jar.write_bytes(b"classes")
@@ -137,6 +154,13 @@ def test_first_uses_at_once_share_one_whole_folder(pinned):
         (folder,) = set(pool.map(jar_folder, [pinned[0]] * 6))
     assert (folder / "one-1.jar").read_bytes() == b"classes"
     assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_download_that_fails_once_is_tried_again(pinned, monkeypatch):
+    pins, jar = pinned
+    away = jar.rename(jar.with_name("away"))
+    monkeypatch.setattr(jars, "time", SimpleNamespace(sleep=lambda _: away.rename(jar)))
+    assert (jar_folder(pins) / "one-1.jar").read_bytes() == b"classes"
 
 
 def test_a_changed_or_missing_jar_is_refused_and_nothing_is_cached(pinned, tmp_path):

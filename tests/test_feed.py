@@ -4,10 +4,10 @@ import time
 
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import NewTopic
 
 from stream_shield.cli.main import main
 from stream_shield.clients.pacing import MAX_BATCH, paced
+from stream_shield.demo.desk_marks import create_test_topics
 from stream_shield.kafka.connection import Connection
 from stream_shield.model.messages import Quote
 
@@ -129,9 +129,7 @@ def test_feed_publishes_restamped_quotes_up_to_a_bad_row(feed, settings):
     assert "stream-shield init" in error
 
     connection, topic = Connection(settings), settings.topic("quotes")
-    connection.admin.create_topics([NewTopic(topic, 1)])[topic].result()
-    while not connection.partitions("quotes"):
-        time.sleep(0.01)
+    create_test_topics(connection, 1)
     before = time.time_ns() // 1000
     assert feed(TWO_SYMBOLS, *flags) == (0, [], f"Published 3 quotes to {topic}.\n")
     status, _, error = feed("time,symbol,bid,ask\n09:00,ABC,8,7\n09:00,ABC,x,1\n", *flags)

@@ -22,7 +22,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stream_shield.cli.options.connection import add_settings, settings_from
+from stream_shield.cli.options.connection import add_allow_live_desk, add_settings, settings_from
 from stream_shield.cli.options.quotes import add_quote_options, guessed_quote_file
 from stream_shield.cli.output import add_json, print_json
 from stream_shield.errors import InputError, ShieldError
@@ -55,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="start no broker and no shield: play episodes without end in the configured topics",
     )
+    add_allow_live_desk(parser)
     parser.add_argument("--quotes", type=Path, metavar="FILE", help="a CSV file of real quotes, as for `feed`")
     add_quote_options(parser, speed=None)
     add_settings(parser)
@@ -131,7 +132,7 @@ def _send_traffic(args: argparse.Namespace, market: "Market", console: "Console"
 
     connection = Connection(settings_from(args))
     try:
-        adopt_topics(connection, _limits(market, args))
+        adopt_topics(connection, _limits(market, args), args.allow_live_desk)
         _say(console, "Shield", f"expected on {_place(connection.settings)}")
         with Floor(connection, market, args.seconds) as floor:
             while True:

@@ -2,6 +2,9 @@
 
 The file may be compressed (.gz, .bz2, .xz, .zip). Nothing is cleaned: crossed, zero and missing prices reach the
 shield. With no sequence column, a quote's number is its row's.
+
+The shield takes these prices for today's, so the desk must be one for tests: on `stream-shield broker`, or made with
+`init --for-tests`.
 """
 
 import argparse
@@ -9,7 +12,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stream_shield.cli.options.connection import add_settings, settings_from
+from stream_shield.cli.options.connection import add_allow_live_desk, add_settings, settings_from
 from stream_shield.cli.options.quotes import add_quote_options, quote_file_from
 from stream_shield.files.quotes import QuoteFile
 from stream_shield.model.messages import Quote
@@ -18,6 +21,7 @@ from stream_shield.model.messages import Quote
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument("--print", action="store_true", help="write `simulate` lines with the recorded times instead")
+    add_allow_live_desk(parser)
     add_quote_options(parser)
     add_settings(parser)
 
@@ -47,11 +51,15 @@ def _publish(file: QuoteFile, args: argparse.Namespace) -> None:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     from stream_shield.clients.pacing import paced
+    from stream_shield.demo.desk_marks import require_test_desk
     from stream_shield.kafka.connection import Connection
     from stream_shield.kafka.publisher import Publisher
 
+    connection = Connection(settings_from(args))
+    if not args.allow_live_desk:
+        require_test_desk(connection, ["quotes"])
     # Faster than recorded, a request for every few quotes would cost more than reading the file does.
-    publisher = Publisher(Connection(settings_from(args)), {"linger.ms": 5} if args.speed > 1 else None)
+    publisher = Publisher(connection, {"linger.ms": 5} if args.speed > 1 else None)
     topic = publisher.prepare("quotes")
     console = Console(stderr=True)
     columns = BarColumn(), TaskProgressColumn(), "{task.fields[sent]:,} quotes", TimeElapsedColumn()

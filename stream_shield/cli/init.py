@@ -14,10 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limits", type=Path, required=True, metavar="FILE")
     parser.add_argument("--partitions", type=int, metavar="N", help="the most instances that can share the work (4)")
     parser.add_argument("--by", metavar="NAME", help="who publishes the limits (your login)")
+    parser.add_argument("--for-tests", action="store_true", help="let `feed` and the demo's traffic use this new desk")
     add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from stream_shield.demo.desk_marks import create_test_topics
     from stream_shield.files.text import read_text
     from stream_shield.kafka.connection import Connection
     from stream_shield.kafka.setup import set_up
@@ -30,5 +32,7 @@ def run(args: argparse.Namespace) -> int:
         by = args.by or getpass.getuser()
     except (KeyError, OSError):
         by = "init"
-    print(*set_up(Connection(settings_from(args)), limits.text, args.partitions, by), sep="\n")
+    connection = Connection(settings_from(args))
+    done = create_test_topics(connection, args.partitions) if args.for_tests else []
+    print(*done, *set_up(connection, limits.text, args.partitions, by), sep="\n")
     return 0

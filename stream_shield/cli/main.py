@@ -19,6 +19,7 @@ COMMANDS = {
     "broker": ("broker", "run a local Kafka"),
     "init": ("init", "create the topics and publish the first limits"),
     "run": ("run", "run the shield"),
+    "repair": ("repair", "put right the topic configs, the state or its owner"),
     "feed": ("feed", "publish a file of quotes"),
     "simulate": ("simulate", "run a file of events through the engine, with no broker"),
     "limits": ("operate.limits", "check, compare, apply and review limits"),

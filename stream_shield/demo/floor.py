@@ -34,7 +34,8 @@ class Floor:
         self._opening_bell = threading.Event()
         flat = {(policy.account, market.terms.symbol): 0.0 for policy in POLICIES}
         venue = Venue(flat, max_delay_sec=seconds / 80, lot_size=market.terms.lot_size)
-        self.oms = PaperOms(connection.settings, venue)
+        # `demo.topics` has made these topics, or checked whose they are.
+        self.oms = PaperOms(connection.settings, venue, allow_live_desk=True)
         self._feed = Background("market", self._publish_quotes)
 
     def __enter__(self) -> Self:

@@ -12,6 +12,7 @@ from typing import Self
 
 from stream_shield.clients.oms import OmsClient
 from stream_shield.demo.background import Background
+from stream_shield.demo.desk_marks import require_test_desk
 from stream_shield.demo.venue import Report, Venue
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.settings import Settings
@@ -27,9 +28,14 @@ class PaperOms(Background):
     """Runs on a thread of its own. Entering returns once the venue's opening positions are on Kafka.
 
     Every other book of those accounts is reported flat. Leaving expires the orders that are still working.
+    It refuses a desk that is not for tests, unless `allow_live_desk` is set.
     """
 
-    def __init__(self, settings: Settings, venue: Venue, name: str = "paper-oms") -> None:
+    def __init__(
+        self, settings: Settings, venue: Venue, name: str = "paper-oms", *, allow_live_desk: bool = False
+    ) -> None:
+        if not allow_live_desk:
+            require_test_desk(Connection(settings), ["executions"])
         super().__init__(name, self._serve)
         self.venue = venue
         self._settings, self._name = settings, name

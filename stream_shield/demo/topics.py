@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from confluent_kafka import KafkaException
 
+from stream_shield.demo.desk_marks import create_test_topics, require_test_desk
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection
 from stream_shield.kafka.control_log import limits_in_force
@@ -22,6 +23,8 @@ def new_topics(connection: Connection, limits: str, keep: bool) -> Iterator[None
                 f"topic {name(topic)} exists, and the demo uses only new ones: give another --topic-prefix"
             )
     try:
+        if keep:
+            create_test_topics(connection, 1)
         set_up(connection, limits, 1, "demo")
         yield
     finally:
@@ -32,8 +35,8 @@ def new_topics(connection: Connection, limits: str, keep: bool) -> Iterator[None
                     deletion.result()
 
 
-def adopt_topics(connection: Connection, limits: str) -> None:
-    """Topics that are unused, or have the demo's own limits in force."""
+def adopt_topics(connection: Connection, limits: str, allow_live_desk: bool) -> None:
+    """New topics, or those of a desk for tests that are unused or have the demo's own limits in force."""
     remedy = "give the demo a topic prefix of its own"
 
     def has_limits() -> bool:
@@ -43,6 +46,10 @@ def adopt_topics(connection: Connection, limits: str) -> None:
             raise ShieldError(f"the limits in force on {control} are not those of this demo: {remedy}")
         return in_force is not None
 
+    if not any(map(connection.partitions, TOPICS)):
+        create_test_topics(connection, None)
+    elif not allow_live_desk:
+        require_test_desk(connection)
     if not has_limits():
         for topic in TOPICS:
             if any(connection.end_offset(topic, partition) for partition in range(connection.partitions(topic))):

@@ -20,6 +20,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.codecs import KINDS as KINDS
 from stream_shield.kafka.codecs import Codecs
+from stream_shield.kafka.msk_iam import iam_login
 from stream_shield.kafka.settings import MessageTopic, Settings, Topic
 from stream_shield.wire.codec import Codec
 
@@ -107,8 +108,17 @@ class Connection:
         # Else librdkafka writes to standard error by itself. Debug lines would pile up in a client that never polls.
         if not self.settings.kafka.keys() & {"debug", "log_level"}:
             own["logger"] = log
+        if self.settings.msk_iam_region:
+            own |= iam_login(self.settings.msk_iam_region)
+        properties: dict[str, Any] = (
+            COMMON | {"allow.auto.create.topics": False} | defaults | self.settings.kafka | own | fixed
+        )
         try:
-            return kind(COMMON | {"allow.auto.create.topics": False} | defaults | self.settings.kafka | own | fixed)
+            if "max.poll.interval.ms" in defaults and "session.timeout.ms" in self.settings.kafka:
+                # librdkafka refuses a session that is longer than the poll interval.
+                timeouts = properties["max.poll.interval.ms"], properties["session.timeout.ms"]
+                properties["max.poll.interval.ms"] = max(map(int, timeouts))
+            return kind(properties)
         except KafkaException as error:
             raise InputError(f"librdkafka refuses the settings: {error.args[0].str()}") from None
         except (TypeError, ValueError) as error:
@@ -180,6 +190,10 @@ class Connection:
         if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             return UnreachableError(
                 f"Kafka at {servers} denies access ({error.args[0].str()}): check this login's ACLs"
+            )
+        if trouble.code == KafkaError._AUTHENTICATION and self.settings.msk_iam_region:
+            return UnreachableError(
+                f"Kafka at {servers} refuses this login ({trouble.last}): check msk_iam_region and the IAM policy"
             )
         if trouble.code in SECURITY:
             return UnreachableError(f"Kafka at {servers} {SECURITY[trouble.code].format(trouble.last)}")

@@ -3,9 +3,18 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, DirectoryPath, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    DirectoryPath,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from stream_shield.errors import InputError
 from stream_shield.files.text import read_text
@@ -26,8 +35,8 @@ QuoteField: TypeAlias = Literal["symbol", "seq", "bid", "ask", "sent_at"]
 Properties: TypeAlias = dict[str, str | int | float | bool]
 
 ENV_PREFIX = "STREAM_SHIELD_"
-TABLES = ("kafka", "schema_registry")
-"""The settings that hold a client's own properties, secrets among them."""
+TABLES = ("kafka", "schema_registry", "topic_config")
+"""The settings that are tables of dotted names: a client's own properties, or the topics' configs."""
 
 RESERVED = frozenset(
     {
@@ -99,6 +108,9 @@ class Settings(BaseModel):
     alerts_topic: Name = "shield.alerts"
     state_topic: Name = "shield.state"
     journal_topic: Name = "shield.journal"
+    replicas: Annotated[int, Field(ge=1, le=32_767)] | None = None
+    topic_config: Properties = Field(default_factory=dict)
+    msk_iam_region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     json_topics: Annotated[frozenset[MessageTopic], BeforeValidator(_split)] = frozenset()
     writer_schemas: DirectoryPath | None = None
     quote_fields: Annotated[dict[QuoteField, Annotated[str, Field(min_length=1)]], BeforeValidator(_pairs)] = {}
@@ -120,6 +132,16 @@ class Settings(BaseModel):
             raise ValueError("must hold no login, since it is shown in messages: use sasl.username and sasl.password")
         return servers
 
+    @field_validator("topic_config")
+    @classmethod
+    def _name_a_topic(cls, configs: dict[str, Any]) -> dict[str, Any]:
+        sections = ("all", *get_args(Topic))
+        for name in configs:
+            section, _, config = name.partition(".")
+            if section not in sections or not config:
+                raise ValueError(f"{name} must be one of {', '.join(sections)}, then a dot and a topic config")
+        return configs
+
     @field_validator("schema_registry")
     @classmethod
     def _name_a_registry(cls, properties: dict[str, Any]) -> dict[str, Any]:
@@ -132,9 +154,15 @@ class Settings(BaseModel):
 
     @field_validator("kafka")
     @classmethod
-    def _log_in_as_asked(cls, properties: dict[str, Any]) -> dict[str, Any]:
+    def _log_in_as_asked(cls, properties: dict[str, Any], given: ValidationInfo) -> dict[str, Any]:
         """librdkafka would pass over these properties, and connect with no login or no TLS."""
         protocol = str(properties.get("security.protocol", "")).lower()
+        if given.data.get("msk_iam_region"):
+            protocol = protocol or "sasl_ssl"
+            if protocol != "sasl_ssl" or properties.keys() & {"sasl.mechanism", "sasl.mechanisms"}:
+                raise ValueError(
+                    "msk_iam_region logs in by itself, over TLS: remove sasl.mechanism and security.protocol"
+                )
         for family, example in ("sasl", "SASL_SSL"), ("ssl", "SSL"):
             if not protocol and any(name.startswith(f"{family}.") for name in properties):
                 raise ValueError(f"{family} properties have no effect until security.protocol is set, as to {example}")
@@ -153,13 +181,15 @@ class Settings(BaseModel):
         environment = _from_environment()
         named = environment.pop("settings", None)
         path = file or named
-        saved = parse_toml(read_text(Path(path)), str(path)) if path else {}
+        saved = _from_file(Path(path)) if path else {}
         values: dict[str, Any] = {}
         tables: dict[str, dict[str, Any]] = {table: {} for table in TABLES}
         for layer in saved, environment, {name: value for name, value in given.items() if value is not None}:
             for table in TABLES:
                 if isinstance(layer.get(table), dict):
                     tables[table] = _overlaid(tables[table], _flattened(layer.pop(table)))
+            if (servers := tables["kafka"].pop("bootstrap.servers", None)) is not None:
+                layer.setdefault("bootstrap_servers", servers)
             values |= layer
         if "bootstrap_servers" not in values:
             raise InputError(f"no Kafka address: give --bootstrap-servers or set {ENV_PREFIX}BOOTSTRAP_SERVERS")
@@ -187,6 +217,30 @@ def _overlaid(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
     """A secret and its file are one setting, so either gives way to the other from a higher rank."""
     given = {name.removesuffix(".file") for name in higher}
     return {name: value for name, value in lower.items() if name.removesuffix(".file") not in given} | higher
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    if path.suffix == ".properties":
+        return _from_client_properties(path)
+    return parse_toml(read_text(path), str(path))
+
+
+def _from_client_properties(path: Path) -> dict[str, Any]:
+    """A librdkafka client's `name=value` lines, the Schema Registry's among them, as Confluent Cloud gives them."""
+    kafka, registry = {}, {}
+    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+        if not line or line.startswith(("#", "!")):
+            continue
+        name, equals, value = map(str.strip, line.partition("="))
+        if not equals:
+            raise InputError(f"{path}, line {number}: expected NAME=VALUE")
+        if name.startswith(("schema.registry.", "basic.auth.", "bearer.auth.")):
+            registry[name.removeprefix("schema.registry.")] = value
+        else:
+            kafka[name] = value
+    # Confluent puts 45 s in every snippet. That would keep a dead instance's accounts unprotected for as long.
+    kafka.pop("session.timeout.ms", None)
+    return {"kafka": kafka, "schema_registry": registry}
 
 
 def _from_environment() -> dict[str, Any]:

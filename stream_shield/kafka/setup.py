@@ -9,7 +9,7 @@ from stream_shield.model.messages import Command
 
 def set_up(connection: Connection, limits: str, partitions: int | None = None, by: str = "init") -> list[str]:
     """Create the missing topics, check them all, and publish `limits` if there are none yet. Returns what it did."""
-    done = [f"created {name}" for name in create_topics(connection, partitions)]
+    done = create_topics(connection, partitions)
     check_topics(connection)
     version, in_force = limits_in_force(connection)
     if in_force is None:

@@ -1,44 +1,31 @@
-"""The topics: what each needs, creating those that are missing, and refusing those that would lose state."""
+"""Creates the missing topics, refuses those whose settings could lose state, and repairs those settings."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, get_args
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    ResourceType,
+)
 
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import MAX_MESSAGE_BYTES, TIMEOUT, Connection, UnreachableError
+from stream_shield.kafka.connection import TIMEOUT, Connection, UnreachableError
 from stream_shield.kafka.scan import DENIED
 from stream_shield.kafka.settings import Topic
+from stream_shield.kafka.topic_config import Need, TopicConfig
 
 TOPICS: tuple[Topic, ...] = get_args(Topic)
 DEFAULT_PARTITIONS = 4
-DAY_MS = 86_400_000
-PRODUCER_BATCH_BYTES = 1_000_000
-
-FOR_EVER = {"retention.ms": -1, "retention.bytes": -1}
-LARGE = {"max.message.bytes": MAX_MESSAGE_BYTES}
-# Small segments let compaction keep up, and each order leaves a tombstone. Both decide how long a restore takes.
-COMPACTED = {
-    "cleanup.policy": "compact",
-    "segment.bytes": 8 * 2**20,
-    "segment.ms": 600_000,
-    "min.cleanable.dirty.ratio": 0.2,
-    "delete.retention.ms": 120_000,
-}
-CONFIG: dict[Topic, dict[str, str | int | float]] = {
-    "proposals": {"retention.ms": 7 * DAY_MS, "retention.bytes": -1},
-    "quotes": {"retention.ms": DAY_MS},
-    "executions": {"retention.ms": 30 * DAY_MS, "retention.bytes": -1},
-    "control": {**FOR_EVER, **LARGE},
-    "orders": {**FOR_EVER},
-    "decisions": {**FOR_EVER},
-    "interceptions": {**FOR_EVER},
-    "alerts": {**FOR_EVER},
-    "state": {**COMPACTED, **LARGE},  # type: ignore[dict-item]
-    "journal": {**FOR_EVER, **LARGE},
-}
+DEFAULT_REPLICAS = 3
+CONFIG_REFUSED = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
+PROPAGATION_SECONDS = 20
+"""Brokers learn of a change a moment after the controller has made it, or once a dead leader has been replaced."""
 
 
 class Layout(NamedTuple):
@@ -54,7 +41,7 @@ def read_layout(connection: Connection) -> Layout:
 
 
 def create_topics(connection: Connection, partitions: int | None) -> list[str]:
-    """Create the missing topics, with three replicas where the cluster has them, and return their names."""
+    """Create the missing topics, and return a line about each. None is created unless the cluster would take all."""
     counts = {topic: connection.partitions(topic) for topic in TOPICS}
     if partitions and counts["proposals"] not in (0, partitions):
         raise ShieldError(
@@ -62,81 +49,163 @@ def create_topics(connection: Connection, partitions: int | None) -> list[str]:
             "without moving accounts away from their state: leave out --partitions, or use a new topic prefix"
         )
     count = counts["proposals"] or partitions or counts["executions"] or DEFAULT_PARTITIONS
-    replicas = min(3, _brokers(connection))
-    safe = {
-        "cleanup.policy": "delete",
-        "min.insync.replicas": min(2, replicas),
-        "unclean.leader.election.enable": "false",
-    }
-    missing = [
-        NewTopic(
-            connection.settings.topic(topic),
-            1 if topic == "control" else count,
-            replicas,
-            config={name: str(value) for name, value in (safe | CONFIG[topic]).items()},
-        )
-        for topic in TOPICS
-        if not counts[topic]
-    ]
-    for name, created in connection.admin.create_topics(missing, request_timeout=60).items() if missing else ():
+    missing = [topic for topic in TOPICS if not counts[topic]]
+    if not missing:
+        return []
+    replicas = connection.settings.replicas or _default_replicas(connection, missing[0])
+    plans = [_plan(connection, topic, 1 if topic == "control" else count, replicas) for topic in missing]
+    for name, created in connection.admin.create_topics([new for new, _ in plans], request_timeout=60).items():
         try:
             created.result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise ShieldError(f"topic {name} could not be created: {error.args[0].str()}") from None
-    # Brokers learn of a new topic a moment after the controller has made it.
-    for _ in range(100):
+    for _ in _while_propagating():
         with suppress(ShieldError):
             for topic in TOPICS:
                 connection.offsets_since(topic, [*range(connection.require(topic))], 0)
             break
+    return [
+        f"created {new.topic}" + (f", leaving {', '.join(refused)} to the cluster" if refused else "")
+        for new, refused in plans
+    ]
+
+
+def _default_replicas(connection: Connection, topic: Topic) -> int:
+    """Three, or one on a lone broker. Metadata lists only live brokers, but the controller also counts those down."""
+    name = connection.settings.topic(topic)
+    refusal = _refusal(connection, NewTopic(name, 1, DEFAULT_REPLICAS))
+    if refusal is None or refusal.code() != KafkaError.INVALID_REPLICATION_FACTOR:
+        return DEFAULT_REPLICAS
+    if len(connection.admin.list_topics(name, timeout=TIMEOUT).brokers) == 1:
+        return 1
+    raise ShieldError(
+        f"the cluster cannot hold {DEFAULT_REPLICAS} replicas ({refusal.str()}): start the broker that is down. "
+        "On a cluster of two, set replicas=2, and accept that a failed disk can lose the last writes"
+    )
+
+
+def _plan(connection: Connection, topic: Topic, partitions: int, replicas: int) -> tuple[NewTopic, list[str]]:
+    """The topic with every config that the cluster takes, and the names of the optional ones that it refuses."""
+    name, config = connection.settings.topic(topic), TopicConfig(connection.settings, topic, replicas)
+
+    def new(configs: dict[str, str]) -> NewTopic:
+        return NewTopic(name, partitions, replicas, config=configs)
+
+    taken, left = config.required(), config.optional()
+    refusal = _refusal(connection, new(taken | left))
+    if refusal is None:
+        return new(taken | left), []
+    # Services word their refusals differently, so each config is tried. One that a policy demands lets others in.
+    while refusal.code() in CONFIG_REFUSED and (
+        accepted := next((key for key in left if _refusal(connection, new(taken | {key: left[key]})) is None), None)
+    ):
+        taken[accepted] = left.pop(accepted)
+    if (refusal := _refusal(connection, new(taken))) is not None:
+        remedy = f": set a value that it takes under topic_config.{topic}" if refusal.code() in CONFIG_REFUSED else ""
+        raise ShieldError(f"topic {name} could not be created ({refusal.str()}){remedy}")
+    return new(taken), list(left)
+
+
+def _refusal(connection: Connection, new: NewTopic) -> KafkaError | None:
+    """Why the cluster would not create this topic. It is only asked."""
+    try:
+        connection.admin.create_topics([new], validate_only=True, request_timeout=60)[new.topic].result()
+    except KafkaException as failure:
+        error: KafkaError = failure.args[0]
+        return None if error.code() == KafkaError.TOPIC_ALREADY_EXISTS else error
+    return None
+
+
+def _while_propagating() -> Iterator[None]:
+    deadline = time.monotonic() + PROPAGATION_SECONDS
+    while time.monotonic() < deadline:
+        yield
         time.sleep(0.1)
-    return [topic.topic for topic in missing]
 
 
-def _brokers(connection: Connection) -> int:
-    return len(connection.admin.list_topics(connection.settings.topic("control"), timeout=TIMEOUT).brokers)
+class _Found(NamedTuple):
+    """An existing topic, as the cluster describes it."""
+
+    name: str
+    replicas: int
+    config: dict[str, str]
+    wanted: TopicConfig
+
+    @property
+    def unmet(self) -> dict[str, Need]:
+        return self.wanted.unmet(self.config)
+
+    @property
+    def has_no_spare_replica(self) -> bool:
+        in_sync = self.config.get("min.insync.replicas", "1")
+        return 1 < self.replicas <= int(in_sync) and not self.wanted.is_chosen("min.insync.replicas", in_sync)
+
+
+def _describe(connection: Connection) -> list[_Found]:
+    """The quotes topic is usually someone else's, and a desk that trusts its proposals needs no executions topic."""
+    topics = [
+        topic for topic in TOPICS if topic != "quotes" and (topic != "executions" or connection.partitions(topic))
+    ]
+    resources = {topic: ConfigResource(ResourceType.TOPIC, connection.settings.topic(topic)) for topic in topics}
+    answers = connection.admin.describe_configs(list(resources.values()), request_timeout=TIMEOUT)
+    found = []
+    for topic, resource in resources.items():
+        name = connection.settings.topic(topic)
+        connection.require(topic)
+        try:
+            config = {key: entry.value for key, entry in answers[resource].result().items() if entry.value}
+            listed = connection.admin.list_topics(name, timeout=TIMEOUT / 2).topics[name]
+        except KafkaException as error:
+            kind = ShieldError if error.args[0].code() in DENIED else UnreachableError
+            raise kind(f"the settings of {name} cannot be read: {error.args[0].str()}") from None
+        # The fewest, since a partition that is being moved lists its old replicas and its new ones.
+        replicas = min((len(partition.replicas) for partition in listed.partitions.values()), default=0)
+        found.append(_Found(name, replicas, config, TopicConfig(connection.settings, topic, replicas)))
+    return found
 
 
 def check_topics(connection: Connection) -> Layout:
-    """Raises `ShieldError` with every setting that could lose a budget, a command or an order."""
+    """Raises `ShieldError` with every setting that could lose a budget, a command or an order, or block a halt."""
     layout, name = read_layout(connection), connection.settings.topic
-    topics = [topic for topic in TOPICS if topic != "quotes" and (topic != "executions" or layout.executions)]
     if len({name(topic) for topic in TOPICS}) < len(TOPICS):
         raise ShieldError("two topic settings have the same name: give each topic its own")
     faults = []
-    for topic in topics:
-        count, needed = connection.require(topic), 1 if topic == "control" else layout.proposals
-        if count != needed:
+    for topic in TOPICS:
+        count, needed = connection.partitions(topic), 1 if topic == "control" else layout.proposals
+        if topic != "quotes" and count not in (0, needed):
             faults.append(f"{name(topic)} has {count} partitions and must have {needed}")
-    resources = {topic: ConfigResource(ResourceType.TOPIC, name(topic)) for topic in topics}
-    answers = connection.admin.describe_configs(list(resources.values()), request_timeout=TIMEOUT)
-    for topic, resource in resources.items():
-        try:
-            config = {key: entry.value for key, entry in answers[resource].result().items()}
-            listed = connection.admin.list_topics(name(topic), timeout=TIMEOUT / 2).topics[name(topic)]
-        except KafkaException as error:
-            kind = ShieldError if error.args[0].code() in DENIED else UnreachableError
-            raise kind(f"the settings of {name(topic)} cannot be read: {error.args[0].str()}") from None
-        replicas = max((len(partition.replicas) for partition in listed.partitions.values()), default=0)
-        faults += [f"{name(topic)} must have {need}" for need in _unmet(topic, config, replicas)]
+    described = _describe(connection)
+    for found in described:
+        for key, need in found.unmet.items():
+            wanted = f"{key} of at least {need.value}" if need.or_more else f"{key}={need.value}"
+            faults.append(f"{found.name} must have {wanted}, not {found.config[key]}")
+        if found.has_no_spare_replica:
+            faults.append(
+                f"{found.name} needs all its {found.replicas} replicas in sync, so one broker's restart blocks every "
+                "write, a halt too: add a replica with kafka-reassign-partitions.sh"
+            )
     if faults:
-        raise ShieldError("\n  ".join(["these topic settings could lose state or records; change them:", *faults]))
+        can_repair = any(found.unmet for found in described)
+        remedy = "`stream-shield repair topics` sets the configs" if can_repair else "change them"
+        raise ShieldError("\n  ".join([f"these topic settings could lose state or records; {remedy}:", *faults]))
     return layout
 
 
-def _unmet(topic: Topic, config: dict[str, str], replicas: int) -> list[str]:
-    needs = {"cleanup.policy": "compact" if topic == "state" else "delete", "unclean.leader.election.enable": "false"}
-    if topic == "control":
-        needs |= {key: str(value) for key, value in FOR_EVER.items()}
-    unmet = [f"{key}={value}, not {config[key]}" for key, value in needs.items() if config.get(key, value) != value]
-    least = {"min.insync.replicas": 2} if replicas >= 3 else {}
-    if topic in ("orders", "decisions", "interceptions", "alerts"):
-        # The broker would refuse a full batch, and so the same transaction for ever.
-        least["max.message.bytes"] = PRODUCER_BATCH_BYTES
-    if topic in ("state", "journal"):
-        least |= LARGE
-    if topic == "state":
-        # A restore that took longer than this could miss a deletion, and bring back an order that has ended.
-        least["delete.retention.ms"] = 60_000
-    return unmet + [f"{key} of at least {value}" for key, value in least.items() if int(config.get(key, value)) < value]
+def repair_topics(connection: Connection) -> list[str]:
+    """Set each config that falls short of what safety needs, and no other. Returns a line about each."""
+    done = []
+    for found in _describe(connection):
+        for key, need in found.unmet.items():
+            entry = ConfigEntry(key, str(need.value), incremental_operation=AlterConfigOpType.SET)
+            resource = ConfigResource(ResourceType.TOPIC, found.name, incremental_configs=[entry])
+            try:
+                connection.admin.incremental_alter_configs([resource], request_timeout=TIMEOUT)[resource].result()
+            except KafkaException as error:
+                raise ShieldError(f"{key} of {found.name} could not be set: {error.args[0].str()}") from None
+            done.append(f"set {key} of {found.name} to {need.value}, from {found.config[key]}")
+    for _ in _while_propagating():
+        if not any(found.unmet for found in _describe(connection)):
+            break
+    check_topics(connection)
+    return done

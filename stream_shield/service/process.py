@@ -13,7 +13,7 @@ from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.settings import MessageTopic, Settings
 from stream_shield.service.batch import Observer
 from stream_shield.service.loop import Loop
-from stream_shield.telemetry.export import is_exported, provider_from_environment
+from stream_shield.telemetry.export import is_exported, provider_from_environment, with_defaults_on_failure
 from stream_shield.telemetry.logs import EventLog
 from stream_shield.telemetry.tracing import Tracing
 from stream_shield.wire.codec import RegistryDownError
@@ -40,6 +40,8 @@ def serve(settings: Settings, skip_lost: bool = False) -> None:
         settings.traced_decisions_per_sec,
         settings.traced_interceptions_per_sec,
     )
+    if session_ms := settings.kafka.get("session.timeout.ms"):
+        log.warning("with session.timeout.ms=%s, a dead instance's accounts wait that long for another", session_ms)
     connection, observers = Connection(settings), _event_log(settings)
     with ExitStack() as stack:
         monitor = _monitor(settings, stack)
@@ -81,12 +83,16 @@ def _event_log(settings: Settings) -> list[Observer]:
 
 
 def _monitor(settings: Settings, stack: ExitStack) -> "Monitor | None":
-    if not is_exported("METRICS") and settings.http_port is None:
+    if settings.http_port is None and not is_exported("METRICS"):
         return None
-    from stream_shield.service.monitor import Monitor
     from stream_shield.telemetry.endpoints import serving
 
-    monitor, host = Monitor(), settings.http_host
+    def build() -> "Monitor":
+        from stream_shield.service.monitor import Monitor
+
+        return Monitor()
+
+    monitor, host = with_defaults_on_failure(build), settings.http_host
     if settings.http_port is not None:
         server = serving(host, settings.http_port, monitor.is_live, monitor.is_ready, monitor.metrics.text)
         log.info("health and metrics are on %s port %d", host, stack.enter_context(server))

@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from stream_shield.errors import InputError
 from stream_shield.model.messages import Order, Proposal, Trace
 from stream_shield.telemetry.attributes import attributes_of, messaging
 from stream_shield.telemetry.export import SCOPE, provider_from_environment
@@ -22,11 +21,8 @@ def _tracer(service: str) -> "Tracer | None":
 
         if not isinstance(get_tracer_provider(), ProxyTracerProvider):
             return get_tracer_provider().get_tracer(SCOPE)
-    # The variables may be meant for an exporter that the program sets up by itself.
-    with suppress(InputError):
-        if (provider := provider_from_environment(service)) is not None:
-            return provider.get_tracer(SCOPE)
-    return None
+    provider = provider_from_environment(service)
+    return None if provider is None else provider.get_tracer(SCOPE)
 
 
 class SendSpans:

@@ -1,21 +1,29 @@
-"""Where traces and metrics go, as the standard `OTEL_*` variables say. With none set, the SDK is not even loaded."""
+"""Where traces and metrics go, as the standard `OTEL_*` variables say. With none set, the SDK is not even loaded.
+
+Platforms set these variables for every pod, so one that cannot be honoured is logged, and never stops trading.
+"""
 
 import atexit
+import logging
 import os
 import threading
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Literal
-
-from stream_shield.errors import InputError
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
 
+log = logging.getLogger(__name__)
+# In a client, the variables may be meant for an exporter that the program sets up by itself.
+log.addHandler(logging.NullHandler())
+
 SCOPE = "stream_shield"
 LAST_EXPORT_SECONDS = 2.0
+
+T = TypeVar("T")
 
 _shutdowns: list[Callable[[], object]] = []
 
@@ -29,10 +37,25 @@ def is_exported(signal: Literal["TRACES", "METRICS"]) -> bool:
     protocol = env.get(f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL") or env.get("OTEL_EXPORTER_OTLP_PROTOCOL")
     if exporter != "otlp":
         remedy = "; for Prometheus set STREAM_SHIELD_HTTP_PORT" if signal == "METRICS" else ""
-        raise InputError(f"OTEL_{signal}_EXPORTER must be otlp or none{remedy}")
-    if protocol not in (None, "", "http/protobuf"):
-        raise InputError("OTLP goes out over HTTP: set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, usually on port 4318")
-    return True
+        fault = f"OTEL_{signal}_EXPORTER must be otlp or none{remedy}"
+    elif protocol not in (None, "", "http/protobuf"):
+        fault = "OTLP goes out over HTTP, so set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, usually on port 4318"
+    else:
+        return True
+    log.warning("%s are not exported: %s", signal.lower(), fault)
+    return False
+
+
+def with_defaults_on_failure(build: Callable[[], T]) -> T:
+    """For the metrics that the health port serves, which are needed even if the SDK refuses a variable."""
+    try:
+        return build()
+    except Exception as error:
+        log.warning("metrics are not exported, since OpenTelemetry refuses an OTEL_* variable: %r", error)
+    # The SDK takes its settings from the environment alone, some of them when it is imported.
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        del os.environ[name]
+    return build()
 
 
 def resource(service: str) -> "Resource":
@@ -44,7 +67,11 @@ def resource(service: str) -> "Resource":
 
 
 def provider_from_environment(service: str = "stream-shield") -> "TracerProvider | None":
-    return _provider(service) if is_exported("TRACES") else None
+    try:
+        return _provider(service) if is_exported("TRACES") else None
+    except Exception as error:
+        log.warning("traces are not exported, since OpenTelemetry refuses an OTEL_* variable: %r", error)
+        return None
 
 
 @cache

@@ -13,7 +13,7 @@ from stream_shield.files.text import printable
 from stream_shield.wire.codec import RegistryDownError, UnreadableError
 
 PROPERTIES = {"timeout": 3, "max.retries": 0}
-NUMBERS = ("timeout", "max.retries", "retries.wait.ms", "retries.max.wait.ms")
+NUMBERS = ("cache.capacity", "cache.latest.ttl.sec", "timeout", "max.retries", "retries.wait.ms", "retries.max.wait.ms")
 NO_SUCH_SUBJECT = 40401
 MAX_VERSIONS = 100
 MAX_REFERENCES = 20

@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from stream_shield.kafka.topics import create_topics
+from stream_shield.demo.desk_marks import create_test_topics
 from tests.rig import eventually, patient_limits
 
 DEMO = "-m", "stream_shield", "demo"
@@ -95,9 +95,9 @@ def test_traffic_only_sets_up_and_plays_episode_after_episode_on_real_quotes(rig
 @pytest.mark.parametrize("has_limits", [True, False])
 def test_traffic_only_refuses_someone_elses_topics(rig, has_limits):
     if has_limits:
-        rig.init(patient_limits())
+        rig.init(patient_limits(), for_tests=True)
     else:
-        create_topics(rig.connection, 1)
+        create_test_topics(rig.connection, 1)
         rig.quote()
     done = rig.cli("demo", "--traffic-only")
     assert (done.returncode, "a topic prefix of its own" in done.stderr) == (1, True)

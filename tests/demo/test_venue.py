@@ -91,7 +91,7 @@ def test_late_fills_come_within_the_delay_and_a_seed_repeats_them():
 
 
 def test_the_shield_books_the_paper_oms_opening_position_and_fills(rig):
-    rig.init().start()
+    rig.init(for_tests=True).start()
     rig.quote()
     with PaperOms(rig.settings, Venue({BOOK: 950.0}, late=1, partial=1)) as oms:
         eventually(lambda: rig.decide(0).position == 950)

@@ -7,9 +7,9 @@ from confluent_kafka.admin import NewPartitions
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import partition_of
 from stream_shield.kafka.scan import scan
-from stream_shield.kafka.topics import TOPICS, _unmet, check_topics, create_topics, read_layout
+from stream_shield.kafka.topics import TOPICS, create_topics, read_layout
 from stream_shield.service.restore import take_over
-from tests.faults.tampering import Tampered, configure, delete_topic, outcome, refusal, serve, start_on
+from tests.faults.tampering import Tampered, delete_topic, outcome, refusal, serve, start_on
 from tests.rig import eventually, patient_limits
 
 
@@ -107,24 +107,6 @@ def test_added_partitions_stop_trading_and_the_new_ones_get_no_fresh_budget(rig,
             take_over(rig.connection, partition, read_layout(rig.connection), False)
 
 
-def test_every_topic_setting_that_could_lose_state_is_named_in_one_refusal(rig):
-    rig.init()
-    configure(rig, "state", {"cleanup.policy": "compact,delete", "delete.retention.ms": 0})
-    configure(rig, "control", {"retention.ms": 1000})
-    configure(rig, "executions", {"cleanup.policy": "compact"})
-    configure(rig, "orders", {"unclean.leader.election.enable": "true", "max.message.bytes": 1000})
-    with pytest.raises(ShieldError) as refused:
-        check_topics(rig.connection)
-    assert [line.strip().removeprefix(rig.settings.topic_prefix) for line in str(refused.value).splitlines()[1:]] == [
-        "oms.executions must have cleanup.policy=delete, not compact",
-        "shield.control must have retention.ms=-1, not 1000",
-        "shield.orders must have unclean.leader.election.enable=false, not true",
-        "shield.orders must have max.message.bytes of at least 1000000",
-        "shield.state must have cleanup.policy=compact, not compact,delete",
-        "shield.state must have delete.retention.ms of at least 60000",
-    ]
-
-
 def test_a_login_that_may_not_commit_ends_the_instance_and_frees_its_partitions(rig):
     def deny(_):
         raise KafkaException(KafkaError(KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED))
@@ -132,11 +114,6 @@ def test_a_login_that_may_not_commit_ends_the_instance_and_frees_its_partitions(
     connection = Tampered(rig.init().settings)
     connection.on_commit = deny
     assert "check this login's ACLs" in refusal(start_on(rig, connection))
-
-
-def test_three_replicas_need_two_in_sync():
-    assert _unmet("state", {"min.insync.replicas": "1"}, 3) == ["min.insync.replicas of at least 2"]
-    assert _unmet("state", {"min.insync.replicas": "1"}, 1) == []
 
 
 def test_a_deleted_executions_topic_does_not_hold_up_a_desk_that_no_longer_needs_it(rig):

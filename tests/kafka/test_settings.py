@@ -9,6 +9,7 @@ from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.secrets import FROM_FILES
 from stream_shield.kafka.settings import RESERVED, Settings
+from stream_shield.wire.registry import Registry
 
 PAGE = Path(__file__).parents[2] / "docs/settings.md"
 SECRET = "hunter2-hunter2"
@@ -126,3 +127,36 @@ def test_the_pages_examples_load(load):
     assert examples
     for example in examples:
         load(HERE + re.sub(r'\.file = ".*"', f'.file = "{PAGE}"', example))
+
+
+def test_confluents_snippet_gives_the_address_the_login_and_the_registry_but_not_its_long_session(tmp_path):
+    lines = ["# Kafka", "bootstrap.servers=127.0.0.1:1", "security.protocol=SASL_SSL", f"sasl.password={SECRET}=", ""]
+    lines += ["session.timeout.ms=45000", "schema.registry.url=https://r", "basic.auth.user.info = a:b"]
+    (path := tmp_path / "client.properties").write_text("\r\n".join(lines))
+    settings = Settings.load(path)
+    assert settings.bootstrap_servers == "127.0.0.1:1"
+    assert settings.kafka == {"security.protocol": "SASL_SSL", "sasl.password": f"{SECRET}="}
+    assert settings.schema_registry == {"url": "https://r", "basic.auth.user.info": "a:b"}
+    path.write_text(SECRET)
+    with pytest.raises(InputError, match=r"line 1: expected NAME=VALUE$"):
+        Settings.load(path)
+
+
+@pytest.mark.parametrize("flag", ["-Xsecurity.protocol=SASL_PLAINTEXT", "-Xsasl.mechanism=PLAIN"])
+def test_an_iam_token_goes_over_tls_and_beside_no_other_login(load, flag):
+    with pytest.raises(InputError, match="msk_iam_region logs in by itself"):
+        load(HERE, flag, MSK_IAM_REGION="eu-west-1")
+
+
+@pytest.mark.parametrize(
+    "name", ["CACHE_CAPACITY", "CACHE_LATEST_TTL_SEC", "TIMEOUT", "MAX_RETRIES", "RETRIES_WAIT_MS"]
+)
+def test_the_registrys_numbers_can_come_from_variables(load, name):
+    def registry(value):
+        return Registry(
+            load(SCHEMA_REGISTRY_URL="http://127.0.0.1:1", **{f"SCHEMA_REGISTRY_{name}": value}).schema_registry
+        )
+
+    assert registry(500).url == "http://127.0.0.1:1"
+    with pytest.raises(InputError, match="many"):
+        registry("many")

@@ -153,3 +153,27 @@ def test_in_json_a_failure_to_start_is_a_json_line_too(rig):
     line = json.loads(shield.communicate()[1])
     assert (shield.returncode, line["level"]) == (1, "ERROR")
     assert "stream-shield init" in line["message"]
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "grpc", "OTEL_METRICS_EXPORTER": "prometheus"},
+        {"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "many", "OTEL_METRICS_EXEMPLAR_FILTER": "some"},
+    ],
+)
+def test_a_variable_that_cannot_be_honoured_is_logged_and_the_shield_trades_and_serves_its_port(
+    rig, tmp_path, variables
+):
+    (port,) = free_ports(1)
+    rig.init().position(0)
+    rig.quote()
+    with stand_in(lambda *_: (200, b"")) as collector, (tmp_path / "log").open("w") as log:
+        usual = {"STREAM_SHIELD_HTTP_PORT": str(port), "OTEL_EXPORTER_OTLP_ENDPOINT": collector}
+        shield = rig.spawn(env=usual | variables, stderr=log)
+        eventually(lambda: shield.poll() is not None or http(f"http://127.0.0.1:{port}/readyz")[0] == 200)
+        assert shield.poll() is None
+        assert rig.decide(150).safe_qty == 100
+        assert "shield_partitions_served 1" in http(f"http://127.0.0.1:{port}/metrics")[1]
+    logged = (tmp_path / "log").read_text()
+    assert "traces are not exported" in logged and "metrics are not exported" in logged

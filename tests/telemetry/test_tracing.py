@@ -9,7 +9,6 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
 from opentelemetry.trace import SpanKind
 
-from stream_shield.errors import InputError
 from stream_shield.model.messages import Decision, Trace
 from stream_shield.telemetry import allowance
 from stream_shield.telemetry.export import provider_from_environment
@@ -148,8 +147,8 @@ def test_each_second_has_its_allowance_and_interceptions_have_their_own(monkeypa
     assert [traced_at(5.0), traced_at(5.9), traced_at(6.0)] == [[0, 1, 2, 10, 11], [], [0, 1, 2, 10, 11]]
 
 
-def test_an_exporter_that_is_not_shipped_is_refused_with_the_remedy(monkeypatch):
+def test_an_exporter_that_is_not_shipped_is_logged_with_the_remedy(monkeypatch, caplog):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4317")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
-    with pytest.raises(InputError, match="http/protobuf"):
-        provider_from_environment()
+    assert provider_from_environment() is None
+    assert "http/protobuf" in caplog.text

@@ -18,6 +18,12 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     group.add_argument("-X", action="append", default=[], metavar="PROPERTY=VALUE", help="a librdkafka property")
 
 
+def add_allow_live_desk(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-live-desk", action="store_true", help="go on although the desk is not marked for tests"
+    )
+
+
 def settings_from(args: argparse.Namespace, **overrides: Any) -> Settings:
     flags = {"bootstrap_servers": args.bootstrap_servers, "topic_prefix": args.topic_prefix}
     given: dict[str, Any] = {table: {} for table in TABLES}

@@ -15,11 +15,10 @@ from confluent_kafka.admin import AdminClient
 
 from stream_shield.demo import reaper
 from stream_shield.demo.broker.jars import java
-from stream_shield.demo.broker.server_properties import HOST, free_ports, is_free, server_properties
+from stream_shield.demo.broker.server_properties import CLUSTER_ID, HOST, free_ports, is_free, server_properties
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.files.text import printable
 
-CLUSTER_ID = "c3RyZWFtLXNoaWVsZC1rYQ"
 START_TIMEOUT_SEC = 120
 STOP_TIMEOUT_SEC = 30
 JVM_OPTIONS = (
@@ -40,7 +39,8 @@ class LocalKafka:
     """A cluster that runs inside a `with` block and never outlives this process.
 
     Nodes count from 0, which is also their broker id. With `port` they listen on it and the ports after it. With
-    `folder` the data is kept, and used again the next time. `settings` are extra server properties.
+    `folder` the data is kept, and used again the next time. `settings` are extra server properties, and
+    `plugins` is a folder of the classes that they name.
     """
 
     def __init__(
@@ -49,6 +49,7 @@ class LocalKafka:
         port: int | None = None,
         folder: Path | None = None,
         settings: Mapping[str, object] | None = None,
+        plugins: Path | None = None,
     ) -> None:
         if nodes < 1:
             raise InputError("a cluster needs at least one node")
@@ -58,6 +59,7 @@ class LocalKafka:
         self.address = ",".join(f"{HOST}:{port}" for port in self.ports)
         self._kept = folder
         self._settings = settings or {}
+        self._plugins = plugins
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
@@ -65,7 +67,7 @@ class LocalKafka:
         for port in self.ports:
             if not is_free(port):
                 raise ShieldError(f"cannot listen on {HOST}:{port}: stop what is using it, or choose another port")
-        self._java = java(*JVM_OPTIONS)
+        self._java = java(*JVM_OPTIONS, plugins=self._plugins)
         self.folder = Path(self._kept or tempfile.mkdtemp(prefix="stream-shield-kafka-")).resolve()
         with ExitStack() as stack:
             self._reaper = stack.enter_context(

@@ -9,6 +9,8 @@ from pathlib import Path
 from stream_shield.errors import ShieldError
 
 HOST = "127.0.0.1"
+CLUSTER_ID = "c3RyZWFtLXNoaWVsZC1rYQ"
+"""Every local Kafka has this id, by which its desks are known to be test desks."""
 
 _PORTS = range(15_000, 32_000)
 """Below the ports that systems give to outgoing connections, one of which could take a stopped node's port."""
