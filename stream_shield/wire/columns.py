@@ -13,7 +13,7 @@ import pyruhvro
 from msgspec.structs import astuple
 
 from stream_shield.wire.codec import M
-from stream_shield.wire.schemas import NOT_ON_THE_WIRE, nested_fields, plain_schema, schema_text
+from stream_shield.wire.schemas import nested_fields, plain_schema, schema_text
 
 
 class Columns(Generic[M]):
@@ -24,6 +24,7 @@ class Columns(Generic[M]):
         self._avro = json.dumps(plain_schema(schema_text(kind)))
         self._arrow = pyruhvro.deserialize_array([], self._avro).schema
         self._nested = nested_fields(kind)
+        self._defaults = {field.name: field.default for field in msgspec.structs.fields(kind)}
 
     def warm_up(self) -> None:
         self._bodies(self.table([]))
@@ -40,14 +41,20 @@ class Columns(Generic[M]):
         """None if any body is faulty: the caller then decodes them one by one to find which."""
         try:
             batch = pyruhvro.deserialize_array(bodies, self._avro)
-            columns = [
-                repeat(None) if name == NOT_ON_THE_WIRE else _values(batch.column(name), self._nested.get(name))
-                for name in self._kind.__struct_fields__
-            ]
+            messages = self.messages(batch)
         except ValueError:
             return None
         # The decoder ignores bytes after the end of a record. Encoding the batch again and comparing reveals them.
-        return list(map(self._kind, *columns)) if self._bodies(batch) == bodies else None
+        return messages if self._bodies(batch) == bodies else None
+
+    def messages(self, batch: pa.RecordBatch) -> list[M]:
+        """A field for which the batch has no column takes its default."""
+        names = batch.schema.names
+        columns = [
+            _values(batch.column(name), self._nested.get(name)) if name in names else repeat(default)
+            for name, default in self._defaults.items()
+        ]
+        return list(map(self._kind, *columns))
 
     def _bodies(self, batch: pa.RecordBatch) -> list[bytes]:
         (chunk,) = pyruhvro.serialize_record_batch(batch, self._avro, 1)

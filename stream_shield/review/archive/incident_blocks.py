@@ -5,18 +5,16 @@ has the bytes of plain records with that number as a field, and Arrow needs no u
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from io import BytesIO
-from itertools import repeat
 from types import SimpleNamespace
 from typing import Any
 
 import fastavro
-import msgspec
 import pyarrow as pa
 import pyruhvro
 
-from stream_shield.model.messages import Check, Decision, Order, Trace
+from stream_shield.model.messages import Decision, Order, Trace
 from stream_shield.wire.columns import Columns
 
 
@@ -48,7 +46,7 @@ class BlockDecoder:
     """`item` is the schema that the file was written with. A field that it lacks takes its default."""
 
     def __init__(self, kind: type[Decision] | type[Order], item: dict[str, Any]) -> None:
-        self._kind = kind
+        self._columns: Columns[Any] = Columns(kind)
         records = {"name": "records", "type": {"type": "array", "items": _plain_record(item)}}
         self._schema = json.dumps({"type": "record", "name": "Block", "fields": [records]})
 
@@ -58,20 +56,8 @@ class BlockDecoder:
         fastavro.schemaless_writer(datum, "long", block.num_records)
         datum.write(block.bytes_.getvalue() + b"\0")
         records = pyruhvro.deserialize_array([datum.getvalue()], self._schema).column("records").values
-        stored = dict(zip((field.name for field in records.type), records.flatten(), strict=True))
-        columns: list[Iterable[Any]] = []
-        for field in msgspec.structs.fields(self._kind):
-            if field.name == "trace":
-                columns.append([parent and Trace(parent) for parent in stored["traceparent"].to_pylist()])
-            else:
-                columns.append(_values(stored[field.name]) if field.name in stored else repeat(field.default))
-        return list(map(self._kind, *columns))
-
-
-def _values(column: pa.Array) -> list[Any]:
-    values: list[Any] = column.to_pylist()
-    if not pa.types.is_list(column.type):
-        return values
-    if pa.types.is_struct(column.type.value_type):
-        return [tuple([Check(**check) for check in row]) if row else () for row in values]
-    return list(map(tuple, values))
+        batch = pa.RecordBatch.from_struct_array(records)
+        messages = self._columns.messages(batch)
+        for message, traceparent in zip(messages, batch.column("traceparent").to_pylist(), strict=True):
+            message.trace = traceparent and Trace(traceparent)
+        return messages
