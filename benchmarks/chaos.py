@@ -21,7 +21,6 @@ from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.demo.paper_oms import PaperOms
 from stream_shield.demo.venue import Venue
 from stream_shield.kafka.settings import Settings
-from stream_shield.model.exact import SCALE
 from stream_shield.service.restore import read_state, rebuild
 from tests.rig import Rig, eventually
 
@@ -38,9 +37,9 @@ class Injector(Background):
 
 
 def stored_books(rig):
-    ledgers = [rebuild(read_state(rig.connection, n), n, PARTITIONS).ledger for n in range(PARTITIONS)]
+    ledgers = [rebuild(read_state(rig.connection, n), n, PARTITIONS).bookkeeper.view for n in range(PARTITIONS)]
     books = [book for ledger in ledgers for book in ledger.books()]
-    return {(b.account.name, b.symbol): (b.position / SCALE, (b.buying + b.selling) / SCALE) for b in books}
+    return {(b.account, b.symbol): (b.position, sum(order.unfilled for order in b.working_orders())) for b in books}
 
 
 def settle(probe, seconds):

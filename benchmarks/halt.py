@@ -15,13 +15,13 @@ from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.settings import Settings
 from stream_shield.model.messages import Command
-from stream_shield.operations.committed_offsets import Progress
+from stream_shield.operations.committed_offsets import CommittedOffsets
 from stream_shield.operations.sending import await_command, send_command
 from tests.rig import Rig, eventually, patient_limits
 
 
 def decided(rig):
-    with Progress(rig.connection, "proposals") as progress:
+    with CommittedOffsets(rig.connection, "proposals") as progress:
         return max(0, progress.next_offsets([0])[0])
 
 
@@ -37,7 +37,7 @@ def halt_behind_backlog(rig, backlog):
     rig.spawn(stderr=subprocess.DEVNULL)
     assert not await_command(rig.connection, 0, [0], 60)
     eventually(lambda: decided(rig) >= 15_000)
-    with Progress(rig.connection, "control") as progress:
+    with CommittedOffsets(rig.connection, "control") as progress:
         progress.next_offsets([0])
         start = time.perf_counter()
         offset = send_command(rig.connection, Command("HALT", "risk", "a benchmark", now()))

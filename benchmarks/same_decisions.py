@@ -254,11 +254,16 @@ class CrowdedDay(Day):
 
 
 def write_files(folder, files, events):
-    from stream_shield.engine.codes import AlertKind, Reason
+    from stream_shield.engine.codes import MEANINGS
     from stream_shield.engine.simulation import Simulation
     from stream_shield.wire.lines import output_line, read_events
 
-    (folder / "known.json").write_text(json.dumps({"reason codes": [*Reason], "alert kinds": [*AlertKind]}))
+    try:
+        from stream_shield.model.alert_kinds import AlertKind
+    except ImportError:  # Where 0.2.0 has it.
+        from stream_shield.engine.codes import AlertKind
+
+    (folder / "known.json").write_text(json.dumps({"reason codes": [*MEANINGS], "alert kinds": [*AlertKind]}))
     for seed in range(files):
         day, lines = (Day if seed else CrowdedDay)(seed), []
         simulation = Simulation(day.limits)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stream_shield.cli.main import COMMANDS, main
-from stream_shield.engine.codes import BLAMELESS, DATA_FAILURES, Reason
+from stream_shield.engine.codes import BLAMELESS, DATA_FAILURES, MEANINGS
 
 ROOT = Path(__file__).parents[1]
 MESSAGES = ROOT / "docs/messages.md"
@@ -53,7 +53,7 @@ def test_the_fields_are_the_schemas():
 def test_the_reason_codes_are_the_engine_s_in_its_order():
     lines = (ROOT / "docs/reason-codes.md").read_text(encoding="utf-8").splitlines()
     rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| `")]
-    assert [row[0] for row in rows] == list(Reason)
+    assert [row[0] for row in rows] == list(MEANINGS)
     assert {row[0] for row in rows if len(row) == 3 and row[1]} == DATA_FAILURES
     assert {row[0] for row in rows if len(row) == 4 and not row[2]} == BLAMELESS
 

@@ -9,7 +9,7 @@ from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
-from stream_shield.model.messages import UNSENT, WHOLE_LIST, Execution, Order
+from stream_shield.model.messages import Execution, Order
 from stream_shield.telemetry.client_spans import ProcessSpans
 from stream_shield.telemetry.headers import headers_of
 
@@ -68,7 +68,7 @@ class OmsClient:
         log.warning("%s is past its send_by time, and is not sent", order.order_id)
         if self._takes_reports:
             report = Execution(
-                order.account, order.symbol, "REJECTED", now(), order.order_id, order.side, reason=UNSENT
+                order.account, order.symbol, "REJECTED", now(), order.order_id, order.side, never_sent=True
             )
             self._publisher.send("executions", report, headers_of(order.trace))
 
@@ -103,7 +103,7 @@ class OmsClient:
         at = now()
         for symbol, position in positions.items():
             self.send(Execution(account, symbol, "POSITION", at, position=float(position)))
-        self.send(Execution(account, "*", "POSITION", at, position=0.0, reason=WHOLE_LIST))
+        self.send(Execution(account, "*", "POSITION", at, position=0.0, ends_list=True))
 
     def send(self, execution: Execution) -> None:
         """Any report, such as a fill on an order that is not the shield's."""

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Self
 
-from stream_shield.engine.codes import Reason
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.kafka.publisher import Publisher
@@ -176,7 +175,7 @@ class PolicyClient:
         own = [each for each in decisions if each.account == self.account and each.policy_id == self.policy_id]
         for decision in own:
             # A policy that restarts in mid-episode learns from its first veto where the steps had got to.
-            if decision.reason_codes == (Reason.DUPLICATE,):
+            if decision.reason_codes == ("DUPLICATE",):
                 episode, last = self._steps.get(decision.symbol, ("", 0))
                 if episode == decision.episode_id:
                     self._steps[decision.symbol] = episode, max(last, int(decision.checks[0].limit or 0))

@@ -1,6 +1,6 @@
-"""The journal's entries: all that moves a ledger, each with the clock reading and the quotes that it saw.
+"""The journal's entries: every input that moves a ledger, with the clock reading and the quotes that it saw.
 
-Applying the same entries to the same state gives the same outputs. Tags and field positions are a stored format.
+Applying the same entries to the same state gives the same outputs. Tags, field names and defaults are a stored format.
 """
 
 from typing import Literal, TypeAlias
@@ -12,33 +12,35 @@ from stream_shield.model.messages import Command, Execution, Proposal, Quote
 Source: TypeAlias = Literal["proposals", "quotes", "executions", "control"]
 
 
-class Timed(Struct, array_like=True, gc=False):
+class Timed(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True, tag=True):
+    """`at` is the shield's clock."""
+
     at: int
 
 
-class Joined(Timed, tag=1):
+class Joined(Timed):
     """A proposal whose wait is over, with the quote that it cited and the latest of its symbol."""
 
     proposal: Proposal
     cited: Quote | None
     latest: Quote | None
-    waited: int
+    waited: int = 0
 
 
-class Reported(Timed, tag=2):
+class Reported(Timed):
     execution: Execution
 
 
-class Commanded(Timed, tag=3):
+class Commanded(Timed):
     command: Command
 
 
-class Marked(Timed, tag=4):
+class Marked(Timed):
     account: str
     quote: Quote
 
 
-class Woken(Timed, tag=5):
+class TimerFired(Timed):
     """A book's timer came due."""
 
     account: str
@@ -46,7 +48,7 @@ class Woken(Timed, tag=5):
     latest: Quote | None
 
 
-class Unreadable(Timed, tag=6):
+class Unreadable(Timed):
     source: Source
     topic: str
     partition: int
@@ -56,19 +58,19 @@ class Unreadable(Timed, tag=6):
     cause: str
 
 
-class Noticed(Timed, tag=7):
-    """A standing condition outside the ledger, such as quotes from the future."""
+class ConditionSeen(Timed):
+    """Something outside the ledger that needs an alert for as long as it lasts, such as quotes from the future."""
 
     kind: str
     symbol: str | None
     message: str
 
 
-class Lost(Timed, tag=8):
+class RecordsLost(Timed):
     """Records were deleted before they were read, and an operator chose to go on."""
 
     source: Source
     message: str
 
 
-Entry: TypeAlias = Joined | Reported | Commanded | Marked | Woken | Unreadable | Noticed | Lost
+Entry: TypeAlias = Joined | Reported | Commanded | Marked | TimerFired | Unreadable | ConditionSeen | RecordsLost

@@ -5,18 +5,19 @@ from math import inf, isfinite, nan
 from numbers import Real
 from typing import Any, Final, SupportsFloat
 
-from stream_shield.engine.book import Account, Book
-from stream_shield.engine.codes import Reason
-from stream_shield.engine.guards import QUANTITY_GUARDS, run_chain
-from stream_shield.engine.records import Episode
-from stream_shield.engine.steps import ExecutionState, SafeAction
-from stream_shield.engine.ticket import Ticket
+from stream_shield.engine.actions import ExecutionState, SafeAction
+from stream_shield.engine.controls import admission_codes
+from stream_shield.engine.controls.chain import IN_PROCESS_CHAIN, run_chain
+from stream_shield.engine.controls.ticket import Ticket
+from stream_shield.engine.ledger.account import Account
+from stream_shield.engine.ledger.book import Book, empty_book
+from stream_shield.engine.records import AccountRecord
 from stream_shield.errors import RLSafetyError
 from stream_shield.limits.resolved import AccountLimits, BookLimits
 from stream_shield.model.exact import LARGEST, double, exact, is_sane, micros
 from stream_shield.model.quotes import is_usable
 
-DATA_INTEGRITY: Final = (Reason.DATA_INTEGRITY.value,)
+DATA_INTEGRITY: Final = (admission_codes.DATA_INTEGRITY.name,)
 
 
 class SafeRLExecutionGuard:
@@ -41,9 +42,9 @@ class SafeRLExecutionGuard:
                 "max_cumulative_qty": _checked("max_cumulative_qty", budget, 0.0, inf),
             }
         )
-        self._episode = Episode("", 1, 0, {})
-        self._book = Book(Account("", AccountLimits({})), "", self._limits)
-        self._book.known, self._book.episode = True, self._episode
+        account = Account(AccountRecord(""), AccountLimits({}), set())
+        self._book = Book(account, empty_book(account, ""), self._limits, set())
+        self._episode = self._book.open_episode("", 0)
         self.total_actions_processed = 0
         self.total_actions_intercepted = 0
         self.counts_by_code: Counter[str] = Counter()
@@ -55,7 +56,8 @@ class SafeRLExecutionGuard:
         return type(self), tuple(settings.values()), (self._episode.spent, *counts)
 
     def __setstate__(self, state: tuple[int, int, int, Counter[str]]) -> None:
-        self._episode.spent, self.total_actions_processed, self.total_actions_intercepted, self.counts_by_code = state
+        spent, self.total_actions_processed, self.total_actions_intercepted, self.counts_by_code = state
+        self._episode.spend(spent)
 
     @property
     def cumulative_qty_routed(self) -> float:
@@ -67,7 +69,7 @@ class SafeRLExecutionGuard:
 
     def reset_episode(self) -> None:
         """Renew the budget. The counts go on."""
-        self._episode.spent = 0
+        self._episode = self._book.open_episode("", 0)
 
     def intercept_action(self, proposed_qty: Any, state: ExecutionState, base_reward: Any) -> SafeAction:
         """The quantity and reward are numbers of any kind. Bad data never raises: it is vetoed, with no penalty."""
@@ -81,18 +83,18 @@ class SafeRLExecutionGuard:
             self._count(DATA_INTEGRITY)
             return SafeAction(proposed_qty, 0.0, base_reward, 0.0, DATA_INTEGRITY, (), _problems(sound, qty, given))
         book, limits = self._book, self._limits
-        book.position = exact(position)
+        book.position.adopt_inventory(exact(position), 0)
         limits.max_inventory, limits.max_spread = exact(float(given.max_inventory)), exact(float(given.max_spread))
         exact_bid, exact_ask = exact(bid), exact(ask)
         ticket = Ticket(book, exact(qty), micros(left), exact_ask - exact_bid, exact_bid, exact_ask, 0)
-        run_chain(ticket, QUANTITY_GUARDS)
-        self._episode.spent += ticket.size
+        run_chain(ticket, IN_PROCESS_CHAIN)
+        self._episode.spend(ticket.size)
         safe_qty = double(ticket.side * ticket.size)
         if not ticket.checks:
             return SafeAction(proposed_qty, safe_qty, base_reward)
-        penalty = limits.penalty_lambda if ticket.at_fault else 0.0
+        penalty = limits.penalty_lambda if ticket.is_penalised else 0.0
         self._count(ticket.codes)
-        return SafeAction(proposed_qty, safe_qty, base_reward - penalty, penalty, ticket.codes, ticket.checks)
+        return SafeAction(proposed_qty, safe_qty, _less(base_reward, penalty), penalty, ticket.codes, ticket.checks)
 
     def _count(self, codes: tuple[str, ...]) -> None:
         self.total_actions_intercepted += 1
@@ -113,6 +115,14 @@ def _number(value: Any) -> float:
         return nan if isinstance(value, str) else float(value)
     except (TypeError, ValueError, OverflowError):
         return nan
+
+
+def _less(reward: Any, penalty: float) -> Any:
+    """The reward keeps its own type if that can take a float, as NumPy's can and a `Decimal` cannot."""
+    try:
+        return reward - penalty
+    except (TypeError, OverflowError):
+        return _number(reward) - penalty
 
 
 def _problems(sound: tuple[bool, bool, bool, bool], qty: float, state: Any) -> str:

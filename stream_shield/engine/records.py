@@ -1,72 +1,33 @@
-"""The stored form of the ledger. Fields are stored by position, so a new one goes last and has a default.
+"""The stored form of the ledger, for the state topic and the journal's snapshots.
+
+Fields are stored by name, and one that has its default is left out. So a new field needs a default, and neither a name
+nor a default ever changes. A reader refuses a field that it does not know.
 
 Quantities and prices are billionths, money is billionths cubed, times are microseconds, and a side is +1 or -1.
 """
 
-from typing import Any, Literal
+from typing import Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from stream_shield.limits.last_limits import LastLimits
 from stream_shield.model.messages import Order, Proposal
 
-
-class Record(Struct, array_like=True, gc=False):
-    """Nothing here points back to a book, so the collector need not track it."""
-
-
-class Episode(Record):
-    episode_id: str
-    episode_no: int
-    deadline: int
-    steps: dict[str, int]
-    spent: int = 0
-    arrival_mid: int | None = None
-    active_at: int = 0
-    slices: int = 0
-    clearing: bool = False
-    expired: bool = False
-    at_risk: bool = False
-    abandoned: bool = False
+StopKind: TypeAlias = Literal["HALT", "REDUCE_ONLY"]
+StopKey: TypeAlias = tuple[str, str | None, str | None, str | None]
+"""A stop's kind, account, symbol and policy."""
+Knowledge: TypeAlias = Literal["UNREPORTED", "KNOWN", "LOST"]
+OrderState: TypeAlias = Literal["SENT", "WORKING", "SENT_AND_CANCELLING", "CANCELLING", "ENDED"]
 
 
-class Tracked(Record, eq=False):
-    """An order that reports may name. One that is not the shield's has no `qty`; `order` is kept while it works."""
-
-    account: str
-    symbol: str
-    order_id: str
-    side: int
-    qty: int
-    order: Order | None
-    episode_no: int = 0
-    day_ends_at: int = 0
-    clearance: bool = False
-    acked: bool = True
-    cancelled: bool = False
-    filled: int = 0
-    paid: int = 0
-    reported_at: int = 0
-    ended_no: int = 0
-    ended_at: int = 0
-    saved: bool = False
+class Record(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
+    """Nothing here points back to a book, so the garbage collector need not track it."""
 
 
-class Stop(Record):
-    kind: Literal["HALT", "REDUCE_ONLY"]
-    account: str | None
-    symbol: str | None
-    policy_id: str | None
-    by: str
-    reason: str
-    since: int
-
-
-class Waiting(Record):
-    """A proposal that waits for its quote, or behind one that does."""
-
-    number: int
-    arrived_at: int
-    proposal: Proposal
+Key: TypeAlias = tuple[str | int | None, ...]
+"""The record's kind, then what tells it from others of that kind."""
+Keyed: TypeAlias = tuple[Key, Record | None]
+"""None deletes the key."""
 
 
 class LedgerRecord(Record):
@@ -74,50 +35,94 @@ class LedgerRecord(Record):
 
 
 class LimitsRecord(Record):
+    """`resolved` is the form of `limits.stored`. `text` is the file, for people to read."""
+
     version: int
     text: str
+    resolved: bytes
 
 
 class AccountRecord(Record):
-    """The attributes of `Account` with these names. It has `last_limits` once the limits file no longer lists it."""
-
     name: str
-    order_no: int
-    flat_unless_reported: bool
-    ended_no: int
-    external_forgotten_until: int
-    profit: int
-    peak_profit: int
-    drawn_down: bool
-    window_starts: tuple[int, int]
-    last_limits: dict[str, Any] | None
+    order_no: int = 0
+    ended_no: int = 0
+    external_forgotten_until: int | None = None
+    flat_unless_reported: bool = False
     doubted_at: int = 0
+    profit: int = 0
+    peak_profit: int = 0
+    window_starts: dict[int, int] = field(default_factory=dict)
+    last_limits: LastLimits | None = None
+
+
+class PositionRecord(Record):
+    knowledge: Knowledge
+    qty: int = 0
+    moved_at: int = 0
+    stated_at: int | None = None
+    settled_order_no: int = 0
+
+
+class EpisodeRecord(Record):
+    episode_id: str
+    number: int
+    deadline: int
+    steps: dict[str, int]
+    spent: int = 0
+    newest_proposal_at: int = 0
+    arrival_mid: int | None = None
+    active_at: int = 0
+    slices: int = 0
+    is_clearing: bool = False
+    has_expired: bool = False
+    is_at_risk: bool = False
+    is_abandoned: bool = False
+
+
+class DayRecord(Record):
+    ends_at: int = 0
+    spent: int = 0
+    spent_overtime: int = 0
+
+
+class MarkRecord(Record):
+    price: int
+    is_firm: bool = False
+    quoted_at: int | None = None
 
 
 class BookRecord(Record):
-    """The attributes of `Book` with these names. It has `last_limits` once the limits file no longer lists it."""
-
-    symbol: str
-    position: int
-    known: bool
-    lost: bool
-    moved_at: int
-    settled_order_no: int
-    episode: Episode | None
-    newest_proposal_at: int
-    day_ends_at: int
-    spent_today: int
-    mark: int | None
-    mark_is_firm: bool
-    marked_at: int
     account: str
-    last_limits: dict[str, Any] | None
-    spent_overtime: int = 0
-    stated_at: int = 0
+    symbol: str
+    position: PositionRecord
+    day: DayRecord
+    episode: EpisodeRecord | None = None
+    mark: MarkRecord | None = None
+    last_limits: LastLimits | None = None
+
+
+class OrderRecord(Record):
+    """`qty` is None for an order that is not the shield's. `message` is what the OMS was sent, while it works."""
+
+    account: str
+    symbol: str
+    order_id: str
+    side: int
+    state: OrderState
+    qty: int | None = None
+    message: Order | None = None
+    episode_no: int | None = None
+    day_ends_at: int | None = None
+    is_slice: bool = False
+    filled: int = 0
+    paid: int | None = 0
+    reported_at: int = 0
+    ended_no: int | None = None
+    ended_at: int | None = None
 
 
 class WindowPage(Record):
-    """A run of a window's entries. Window 0 counts the account's orders, window 1 its fills."""
+    """A run of the entries of one of an account's rate windows. Window 0 counts its orders, and 1 its fills."""
 
     account: str
     window: int
@@ -126,10 +131,41 @@ class WindowPage(Record):
     counts: list[int]
 
 
-class Standing(Record):
-    """A condition that has been alerted, and about when it was last seen."""
+class Cause(Record):
+    """Why a stop is in force. `alert_kind` is set if the shield imposed it, and None if an operator did."""
+
+    by: str
+    reason: str
+    since: int
+    alert_kind: str | None = None
+
+
+class Stop(Record):
+    """A halt or a reduce-only stop of one scope, with its causes, oldest first. None covers all."""
+
+    kind: StopKind
+    account: str | None
+    symbol: str | None
+    policy_id: str | None
+    causes: list[Cause]
+
+    @property
+    def key(self) -> StopKey:
+        return self.kind, self.account, self.symbol, self.policy_id
+
+
+class AlertedCondition(Record):
+    """A condition that has had its alert, and about when it was last seen."""
 
     kind: str
     account: str | None
     symbol: str | None
     seen_at: int
+
+
+class WaitingProposal(Record):
+    """A proposal that waits for its quote, or behind one that does."""
+
+    number: int
+    arrived_at: int
+    proposal: Proposal

@@ -1,110 +1,111 @@
-"""A ledger as keyed records: those that changed, for the state topic, or all of them, for a snapshot."""
+"""A ledger to and from keyed records: those that changed, for the state topic, or all of them, for a snapshot."""
 
-from collections.abc import Iterator
-from itertools import islice
-from operator import attrgetter
-from typing import Final, TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from stream_shield.engine.book import Account, Book
-from stream_shield.engine.join import Join
-from stream_shield.engine.ledger import Changes, Ledger
+from stream_shield.engine.ledger.account import Account
+from stream_shield.engine.ledger.alerted import AlertedConditions
+from stream_shield.engine.ledger.book import NO_LIMITS, Book
+from stream_shield.engine.ledger.ledger import Ledger
+from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.stops import Stops
 from stream_shield.engine.records import (
     AccountRecord,
+    AlertedCondition,
     BookRecord,
+    Keyed,
     LedgerRecord,
     LimitsRecord,
+    OrderRecord,
     Record,
-    Tracked,
+    Stop,
     WindowPage,
 )
-from stream_shield.engine.window import Window
-
-Key: TypeAlias = tuple[str | int | None, ...]
-"""The record's kind, then what tells it from others of that kind."""
-Keyed: TypeAlias = tuple[Key, Record | None]
-
-PAGE: Final = 32
-_account_fields: Final = attrgetter(*AccountRecord.__struct_fields__)
-_book_fields: Final = attrgetter(
-    *["account.name" if name == "account" else name for name in BookRecord.__struct_fields__]
-)
+from stream_shield.limits.last_limits import from_last_limits
+from stream_shield.limits.resolved import Limits
+from stream_shield.limits.stored import account_limits, book_limits, unpack_limits
+from stream_shield.limits.versions import LimitsVersion
 
 
-def take_changes(ledger: Ledger, join: Join) -> Iterator[Keyed]:
-    """What changed since the last call, with None for a record that is gone. A later record outranks an earlier."""
-    changes, ledger.changes = ledger.changes, Changes()
-    books = changes.books | ledger.touched
-    yield ("ledger",), LedgerRecord(ledger.decision_no)
-    if changes.limits:
-        yield from _limits(ledger)
-    for account in changes.accounts | {book.account for book in books}:
-        yield _account(account)
-        yield from _changed_pages(account, 0, account.routed)
-        yield from _changed_pages(account, 1, account.fills)
-    yield from map(_book, books)
-    yield from ((_order_key(tracked), None) for tracked in changes.forgotten)
-    for tracked in changes.orders:
-        tracked.saved = True
-        yield _order_key(tracked), tracked
-    yield from ((("stop", *scope), ledger.stops.get(scope)) for scope in changes.stops)
-    yield from ((("standing", *condition), ledger.standing.get(condition)) for condition in changes.standing)
-    decided, unsaved, join.decided, join.unsaved = join.decided, join.unsaved, [], {}
-    yield from ((("waiting", number), None) for number in decided)
-    yield from ((("waiting", number), waiting) for number, waiting in unsaved.items())
+def take_changes(ledger: Ledger, changed_books: set[Book]) -> list[Keyed]:
+    """What has changed since the last call. A later record outranks an earlier one of the same key."""
+    changes: list[Keyed] = [(("ledger",), LedgerRecord(ledger.decision_no))]
+    if ledger.take_limits_change():
+        changes.append((("limits",), ledger.limits_record()))
+    for account in ledger.changed_accounts:
+        changes += account.take_changes()
+    ledger.changed_accounts.clear()
+    changes += [book.keyed() for book in changed_books]
+    return changes + ledger.stops.take_changes() + ledger.alerted.take_changes()
 
 
 def snapshot(ledger: Ledger) -> Iterator[Keyed]:
-    """The whole ledger. Waiting proposals are not in it: they reach the journal when they are decided."""
     yield ("ledger",), LedgerRecord(ledger.decision_no)
-    yield from _limits(ledger)
+    if ledger.in_force is not None:
+        yield ("limits",), ledger.limits_record()
     for account in ledger.accounts.values():
-        yield _account(account)
-        for number, window in enumerate((account.routed, account.fills)):
-            yield from _pages(account, number, window, window.first)
-        yield from map(_book, account.books.values())
-        for tracked in *account.orders.values(), *account.external.values():
-            yield _order_key(tracked), tracked
-    yield from ((("stop", *scope), stop) for scope, stop in ledger.stops.items())
-    yield from ((("standing", *condition), standing) for condition, standing in ledger.standing.items())
+        yield from account.records()
+        for book in account.books.values():
+            yield book.keyed()
+    yield from ledger.stops.records()
+    yield from ledger.alerted.records()
 
 
-def _limits(ledger: Ledger) -> Iterator[Keyed]:
-    if ledger.limits is not None:
-        yield ("limits",), LimitsRecord(ledger.limits_version, ledger.limits.text)
+def restore(records: Iterable[Record], partition: int, owns: Callable[[str], bool]) -> Ledger:
+    """The records may come in any order. Raises `KeyError` if one names an account or book that has no record."""
+    of: defaultdict[type[Record], list[Any]] = defaultdict(list)
+    for record in records:
+        of[type(record)].append(record)
+    ledger = Ledger(partition, owns)
+    ledger.stops, ledger.alerted = Stops(of[Stop]), AlertedConditions(of[AlertedCondition])
+    for counters in of[LedgerRecord]:
+        ledger.decision_no = counters.decision_no
+    limits = Limits("", {}, {})
+    for stored in of[LimitsRecord]:
+        limits = unpack_limits(stored.resolved, stored.text)
+        ledger.put_in_force(LimitsVersion(stored.version, limits, stored.resolved))
+        ledger.take_limits_change()
+    for account in of[AccountRecord]:
+        _restore_account(ledger, account, limits)
+    for book in of[BookRecord]:
+        _restore_book(ledger, book, limits)
+    _require_every_book(ledger, limits)
+    for order in sorted(of[OrderRecord], key=_order_of_restoring):
+        owner = ledger.accounts[order.account]
+        owner.orders.restore(TrackedOrder.restored(order), owner.books[order.symbol].working)
+    for page in sorted(of[WindowPage], key=lambda each: each.first):
+        ledger.accounts[page.account].windows[page.window].restore(page)
+    for valued in ledger.books():
+        if valued.account.limits.has_portfolio:
+            valued.revalue()
+    ledger.changed_accounts.clear()
+    ledger.changed_books.clear()
+    return ledger
 
 
-def _account(account: Account) -> Keyed:
-    return ("account", account.name), AccountRecord(*_account_fields(account))
+def _restore_account(ledger: Ledger, record: AccountRecord, in_force: Limits) -> None:
+    last = record.last_limits
+    limits = in_force.accounts[record.name] if last is None else account_limits(from_last_limits(last))
+    ledger.accounts[record.name] = Account(record, limits, ledger.changed_accounts)
 
 
-def _book(book: Book) -> Keyed:
-    return ("book", book.account.name, book.symbol), BookRecord(*_book_fields(book))
+def _restore_book(ledger: Ledger, record: BookRecord, in_force: Limits) -> None:
+    account, last = ledger.accounts[record.account], record.last_limits
+    if last is None:
+        limits = in_force.books[record.account][record.symbol]
+    else:
+        limits = book_limits(from_last_limits(last)) if last else NO_LIMITS
+    book = account.books[record.symbol] = Book(account, record, limits, ledger.changed_books)
+    book.set_stops(ledger.stops.covering(record.account, record.symbol))
 
 
-def _order_key(tracked: Tracked) -> Key:
-    return "order" if tracked.qty else "external", tracked.account, tracked.order_id
+def _require_every_book(ledger: Ledger, limits: Limits) -> None:
+    """A book that came back empty would have fresh budgets."""
+    for name, books in limits.books.items():
+        if ledger.owns(name) and (missing := books.keys() - ledger.accounts[name].books.keys()):
+            raise KeyError(f"{name}/{min(missing)}")
 
 
-def _changed_pages(account: Account, number: int, window: Window) -> Iterator[Keyed]:
-    """The page that the last save ended on may have grown; those before it can only have expired."""
-    end = window.first + len(window.times)
-    if (window.first, end, window.total) == (window.saved_first, window.saved_end, window.saved_total):
-        return
-    last_saved = (window.saved_end - 1) // PAGE
-    for page in range(window.saved_first // PAGE, min(last_saved + 1, window.first // PAGE)):
-        yield ("window", account.name, number, page), None
-    yield from _pages(account, number, window, max(window.first, last_saved * PAGE))
-    window.saved_first, window.saved_end, window.saved_total = window.first, end, window.total
-
-
-def _pages(account: Account, number: int, window: Window, start: int) -> Iterator[Keyed]:
-    newest = window.first + len(window.times) - start
-    times = list(islice(reversed(window.times), newest))[::-1]
-    counts = list(islice(reversed(window.counts), newest))[::-1]
-    done = 0
-    while done < newest:
-        first = start + done
-        upto = done + PAGE - first % PAGE
-        page = WindowPage(account.name, number, first, times[done:upto], counts[done:upto])
-        yield ("window", account.name, number, first // PAGE), page
-        done = upto
+def _order_of_restoring(order: OrderRecord) -> int:
+    return order.ended_no or (0 if order.message is None else order.message.order_no)

@@ -2,13 +2,14 @@
 
 import heapq
 
-from stream_shield.engine.book import Book
+from stream_shield.engine.ledger.book import Book
 
 
 class Timers:
     def __init__(self) -> None:
         self._due: dict[Book, int] = {}
-        # Names break ties, so that books wake in the same order everywhere. Entries that were moved stay behind.
+        # Names break ties, so that every instance wakes books in the same order.
+        # Moving a timer leaves its old item in the heap, and `take_due` passes over it.
         self._heap: list[tuple[int, str, str, int, Book]] = []
         self._pushes = 0
 

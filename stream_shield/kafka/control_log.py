@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from confluent_kafka import Message
 
-from stream_shield.engine.commands import limits_of
 from stream_shield.engine.entries import Unreadable
 from stream_shield.errors import RLSafetyError
 from stream_shield.kafka.connection import Connection, UnreachableError
 from stream_shield.kafka.decoding import decode
 from stream_shield.kafka.scan import offset_of, scan
 from stream_shield.limits.resolved import Limits
+from stream_shield.limits.versions import LimitsVersion, next_version
 from stream_shield.model.messages import Command
 
 
@@ -29,20 +29,21 @@ class ControlLog:
     """The limits in force after the commands added so far, judged by the same rule as in each partition's ledger."""
 
     def __init__(self) -> None:
-        self.version = 0
-        self.limits: Limits | None = None
+        self._in_force: LimitsVersion | None = None
+
+    @property
+    def limits(self) -> Limits | None:
+        return None if self._in_force is None else self._in_force.limits
 
     def add(self, offset: int, command: Command | Unreadable) -> Item:
         """Add each record once, in order, from the start of the topic."""
         refusal = None
         if isinstance(command, Command) and command.kind == "SET_LIMITS":
             try:
-                self.limits = limits_of(command, self.version)
+                self._in_force = next_version(self._in_force, command)
             except RLSafetyError as error:
                 refusal = str(error)
-            else:
-                self.version += 1
-        return Item(offset, command, self.version, self.limits, refusal)
+        return Item(offset, command, 0 if self._in_force is None else self._in_force.number, self.limits, refusal)
 
 
 def read_command(connection: Connection, record: Message, now: int) -> Command | Unreadable | None:

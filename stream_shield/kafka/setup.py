@@ -4,7 +4,8 @@ from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.control_log import limits_in_force
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.topics import check_topics, create_topics
-from stream_shield.model.messages import Command
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.versions import limits_command
 
 
 def set_up(connection: Connection, limits: str, partitions: int | None = None, by: str = "init") -> list[str]:
@@ -14,7 +15,7 @@ def set_up(connection: Connection, limits: str, partitions: int | None = None, b
     version, in_force = limits_in_force(connection)
     if in_force is None:
         publisher = Publisher(connection)
-        publisher.send("control", Command("SET_LIMITS", by, "the first limits", now(), limits, based_on=0))
+        publisher.send("control", limits_command(parse_limits(limits), by, "the first limits", now(), based_on=0))
         publisher.flush()
         return [*done, "published the limits as version 1"]
     if in_force.text == limits:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from stream_shield.limits.keys import DEFAULTS, RULES, AccountTable
+from stream_shield.limits.keys import ACCOUNT_DEFAULTS, BOOK_DEFAULTS, RULES
 from stream_shield.limits.resolved import Limits
 from stream_shield.limits.tightening import Direction
 
@@ -15,7 +15,7 @@ _Settings: TypeAlias = Mapping[str, Any]
 _Difference: TypeAlias = tuple[Direction, str, Any, Any]
 
 PERMITTED = "permitted"
-_UNREMARKABLE = DEFAULTS | AccountTable(policies=[]).model_dump(exclude={"policies"})
+_UNREMARKABLE = BOOK_DEFAULTS | ACCOUNT_DEFAULTS
 
 
 class Change(Struct):

@@ -9,8 +9,10 @@ from pydantic import ValidationError
 
 from stream_shield.errors import InputError, RLSafetyError
 from stream_shield.files.toml import faults_of, parse_toml, unknown_key
+from stream_shield.limits.first_defaults import FIRST_ACCOUNT_DEFAULTS, FIRST_BOOK_DEFAULTS
 from stream_shield.limits.keys import (
-    DEFAULTS,
+    ACCOUNT_DEFAULTS,
+    BOOK_DEFAULTS,
     RATIOS_TO_EQUITY,
     REQUIRED,
     SHORTFALL_RATES,
@@ -25,15 +27,20 @@ SECTIONS = ("defaults", "symbols", "accounts")
 
 
 @lru_cache(maxsize=2)
-def parse_limits(text: str) -> Limits:
-    """Raises `RLSafetyError` with every fault of the file, each by its key."""
+def parse_limits(text: str, first_defaults: bool = False) -> Limits:
+    """Raises `RLSafetyError` with every fault of the file, each by its key.
+
+    With `first_defaults`, a key that the file leaves out takes the default that it was first released with, so that a
+    stored text means the same in every release.
+    """
     try:
         document = parse_toml(text, "the limits file")
     except InputError as error:
         raise RLSafetyError(str(error)) from None
-    reading = _Reading()
+    reading = _Reading(FIRST_ACCOUNT_DEFAULTS if first_defaults else ACCOUNT_DEFAULTS)
     reading.faults += [f"{key}: {unknown_key(key, SECTIONS)}" for key in document if key not in SECTIONS]
-    defaults = DEFAULTS | reading.book_table(document.get("defaults", {}), "defaults")
+    defaults = FIRST_BOOK_DEFAULTS if first_defaults else BOOK_DEFAULTS
+    defaults = defaults | reading.book_table(document.get("defaults", {}), "defaults")
     symbols = {
         symbol: defaults | reading.book_table(table, f"symbols.{symbol}")
         for symbol, table in reading.named_tables(document.get("symbols", {}), "symbols").items()
@@ -46,7 +53,8 @@ def parse_limits(text: str) -> Limits:
 class _Reading:
     """Gathers the settings of a file, and its faults."""
 
-    def __init__(self) -> None:
+    def __init__(self, account_defaults: dict[str, Any]) -> None:
+        self.account_defaults = account_defaults
         self.faults: list[str] = []
         self.accounts: dict[str, dict[str, Any]] = {}
         self.books: dict[str, dict[str, dict[str, Any]]] = {}
@@ -77,7 +85,8 @@ class _Reading:
     def account(self, name: str, table: dict[str, Any], symbols: dict[str, Any], defaults: dict[str, Any]) -> None:
         path = f"accounts.{name}"
         own = self.named_tables(table.pop("symbols", {}), f"{path}.symbols")
-        settings = self._validated(AccountTable, table, path).model_dump(exclude_none=True, warnings=False)
+        stated = self._validated(AccountTable, table, path).model_dump(exclude_unset=True, warnings=False)
+        settings = self.account_defaults | stated
         ratios = [key for key in RATIOS_TO_EQUITY if settings[key] != inf]
         if ratios and "equity" not in table:
             self.faults.append(f"{path}.equity: is required with {', '.join(ratios)}")

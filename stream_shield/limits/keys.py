@@ -100,9 +100,10 @@ class AccountTable(Table):
     max_drawdown: Annotated[Limit, lower] = inf
 
 
-DEFAULTS = BookTable().model_dump(exclude_none=True)
+BOOK_DEFAULTS = BookTable().model_dump(exclude_none=True)
+ACCOUNT_DEFAULTS = AccountTable(policies=[]).model_dump(exclude_none=True, exclude={"policies"})
 SHORTFALL_RATES = ("shortfall_long", "shortfall_short")
-REQUIRED = tuple(key for key in BookTable.model_fields if key not in DEFAULTS and key not in SHORTFALL_RATES)
+REQUIRED = tuple(key for key in BookTable.model_fields if key not in BOOK_DEFAULTS and key not in SHORTFALL_RATES)
 RATIOS_TO_EQUITY = ("max_leverage", "max_concentration", "max_expected_shortfall", "max_drawdown")
 RULES: dict[str, Rule] = {
     key: field.metadata[-1] for key, field in (BookTable.model_fields | AccountTable.model_fields).items()

@@ -1,4 +1,4 @@
-"""Limits in the engine's exact units. `limits_file` reads them; a limit that is left out here is off."""
+"""Limits in the engine's exact units. `file` reads them from TOML. A limit that is left out here is off."""
 
 import datetime as dt
 from collections.abc import Mapping
@@ -36,6 +36,8 @@ def _share(bps: float) -> Share | None:
 
 
 class BookLimits:
+    """`settings` has each key of `keys.BookTable` as the file gives it. The attributes are their exact forms."""
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         get = settings.get
         self.settings: Mapping[str, Any] = settings

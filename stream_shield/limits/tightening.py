@@ -1,4 +1,4 @@
-"""The ways in which a limit can tighten. Each key in `limit_tables` names one."""
+"""The ways in which a limit can tighten. Each key in `keys` names one."""
 
 from collections.abc import Callable, Sequence
 from math import inf

@@ -1,6 +1,6 @@
 """The seven messages. `schemas/` documents their fields; times are microseconds since the epoch.
 
-The journal stores inputs by field position, so a new field goes last and has a default.
+Every framing and stored form goes by field name. A new field needs a default, and a default never changes.
 """
 
 from typing import Annotated, Literal, TypeAlias
@@ -20,14 +20,8 @@ MAX_BOOKS = 100_000
 SHIELD = "shield"
 """The `policy_id` of the orders that the shield makes for a silent policy."""
 
-UNSENT = "past send_by"
-"""The `reason` of a rejection by an OMS client that found the order too old. An earlier report outranks it."""
 
-WHOLE_LIST = "end of list"
-"""The `reason` of a `*` report which says that the position reports with its `sent_at` name every held book."""
-
-
-class Message(Struct, array_like=True, gc=False):
+class Message(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
     """A flat record that takes no part in reference cycles."""
 
 
@@ -77,6 +71,17 @@ class Execution(Message):
     as_of: Long | None = None
     by: str | None = None
     reason: str | None = None
+    never_sent: bool = False
+    ends_list: bool = False
+
+    def __post_init__(self) -> None:
+        # Some languages send "" for a field that is left out. That names no operator.
+        if self.by is not None and not self.by.strip():
+            self.by = None
+        # The first schema had no fields for these two facts. Its writers state them in `reason`.
+        if self.reason is not None:
+            self.never_sent |= self.reason == "past send_by"
+            self.ends_list |= self.reason == "end of list"
 
 
 class Command(Message):
@@ -90,6 +95,7 @@ class Command(Message):
     policy_id: str | None = None
     approved_by: str | None = None
     based_on: Long | None = None
+    resolved_limits: bytes | None = None
 
 
 class Order(Message):
@@ -128,19 +134,19 @@ class Decision(Message):
     step: Long
     quote_seq: Long
     proposed_qty: float
-    safe_qty: float
-    is_intercepted: bool
-    reason_codes: tuple[str, ...]
-    checks: tuple[Check, ...]
-    is_data_integrity_failure: bool
-    is_trainable: bool
-    base_reward: float
-    penalty_applied: float
-    shaped_reward: float
-    limits_version: Long
-    partition: Long
-    decision_no: Long
-    decided_at: Long
+    safe_qty: float = 0.0
+    is_intercepted: bool = False
+    reason_codes: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    is_data_integrity_failure: bool = False
+    is_trainable: bool = False
+    base_reward: float = 0.0
+    penalty_applied: float = 0.0
+    shaped_reward: float = 0.0
+    limits_version: Long = 0
+    partition: Long = 0
+    decision_no: Long = 0
+    decided_at: Long = 0
     order_id: str | None = None
     bid: float | None = None
     ask: float | None = None
@@ -165,6 +171,12 @@ class Alert(Message):
     partition: Long | None = None
     offset: Long | None = None
     first_bytes: bytes | None = None
+    order_id: str | None = None
+    episode_id: str | None = None
+    by: str | None = None
+    position: float | None = None
+    limit: float | None = None
+    seen: float | None = None
 
 
 Output: TypeAlias = Decision | Order | Alert

@@ -15,7 +15,7 @@ POLL_SECONDS = 0.005
 SLOWEST_POLL_SECONDS = 0.2
 
 
-class Progress:
+class CommittedOffsets:
     """Asks as a consumer that never joins: librdkafka's admin call crashes when the group's coordinator has moved."""
 
     def __init__(self, connection: Connection, source: Literal["control", "executions", "proposals"]) -> None:

@@ -12,6 +12,7 @@ from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.control_log import Item, history
 from stream_shield.limits.changes import Change, Place, compare, needs_approver
 from stream_shield.limits.resolved import Limits
+from stream_shield.limits.versions import limits_command
 from stream_shield.model.messages import Command
 from stream_shield.operations.sending import send_command
 
@@ -89,7 +90,7 @@ def publish(
     """Replace version `based_on`, unless another has. Returns the new version and the command's offset."""
     if not all(account.trusts_proposals for account in limits.accounts.values()):
         connection.require("executions")
-    command = Command("SET_LIMITS", by, reason, now(), limits.text, approved_by=approver, based_on=based_on)
+    command = limits_command(limits, by, reason, now(), based_on, approver)
     offset, winner = send_command(connection, command), None
     for item in history(connection):
         if item.offset == offset:

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
-from stream_shield.engine.apply import apply
-from stream_shield.engine.entries import Commanded, Lost, Reported, Unreadable
-from stream_shield.engine.ledger import Ledger, Scope
-from stream_shield.engine.records import Stop
+from stream_shield.engine.bookkeeper import Bookkeeper
+from stream_shield.engine.entries import Commanded, RecordsLost, Reported, Unreadable
+from stream_shield.engine.records import Stop, StopKey
+from stream_shield.engine.views import LedgerView
 from stream_shield.kafka.connection import Connection, now, owns
 from stream_shield.kafka.control_log import commands
 from stream_shield.kafka.decoding import decode
@@ -23,60 +23,64 @@ READERS = 8
 
 
 @dataclass
-class Outlook:
-    ledger: Ledger
+class Projection:
+    bookkeeper: Bookkeeper
     next_command: int = 0
     next_execution: int | None = None
     applied_version: int = 0
-    applied_stops: dict[Scope, Stop] = field(default_factory=dict)
+    applied_stops: dict[StopKey, Stop] = field(default_factory=dict)
     pending: dict[int, Command | Unreadable] = field(default_factory=dict)
     """Commands that the partition has not applied, by offset."""
     unbooked: int = 0
     """Executions that it has not booked."""
 
+    @property
+    def ledger(self) -> LedgerView:
+        return self.bookkeeper.view
 
-def read_outlooks(connection: Connection, account: str | None = None) -> list[Outlook]:
+
+def read_projections(connection: Connection, account: str | None = None) -> list[Projection]:
     """Of every partition, or of the account's."""
     connection.require("control")
     count = connection.require("proposals")
     with ThreadPoolExecutor(READERS) as pool:
-        outlooks = list(pool.map(partial(_stored, connection, count), covered_partitions(connection, account)))
-    _take_commands(connection, outlooks)
+        projections = list(pool.map(partial(_stored, connection, count), covered_partitions(connection, account)))
+    _take_commands(connection, projections)
     if connection.partitions("executions"):
         with ThreadPoolExecutor(READERS) as pool:
-            list(pool.map(partial(_take_executions, connection), outlooks))
-    return outlooks
+            list(pool.map(partial(_take_executions, connection), projections))
+    return projections
 
 
-def _stored(connection: Connection, count: int, partition: int) -> Outlook:
+def _stored(connection: Connection, count: int, partition: int) -> Projection:
     # A partition's state has one writer, so all below its open transaction is whole, and a dead owner delays nothing.
     records = read_state(connection, partition, connection.end_offset("state", partition, stable=True))
     restored = rebuild(records, partition, count)
     if restored is None:
-        return Outlook(Ledger(partition, partial(owns, partition, count)))
-    ledger, progress = restored.ledger, restored.progress
-    return Outlook(ledger, progress.control, progress.executions, ledger.limits_version, dict(ledger.stops))
+        return Projection(Bookkeeper(partition, partial(owns, partition, count)))
+    view, progress = restored.bookkeeper.view, restored.progress
+    return Projection(restored.bookkeeper, progress.control, progress.executions, view.limits_version, view.stops())
 
 
-def _take_commands(connection: Connection, outlooks: list[Outlook]) -> None:
-    start, at = min(outlook.next_command for outlook in outlooks), now()
+def _take_commands(connection: Connection, projections: list[Projection]) -> None:
+    start, at = min(projection.next_command for projection in projections), now()
     for offset, command in commands(connection, start or None, now=at):
-        for outlook in outlooks:
-            if offset >= outlook.next_command:
-                outlook.pending[offset] = command
-                apply(outlook.ledger, command if isinstance(command, Unreadable) else Commanded(at, command))
+        for projection in projections:
+            if offset >= projection.next_command:
+                projection.pending[offset] = command
+                projection.bookkeeper.apply(command if isinstance(command, Unreadable) else Commanded(at, command))
 
 
-def _take_executions(connection: Connection, outlook: Outlook) -> None:
-    ledger = outlook.ledger
+def _take_executions(connection: Connection, projection: Projection) -> None:
+    ledger = projection.ledger
     end, at = connection.end_offset("executions", ledger.partition, stable=True), now()
     first = connection.first_offset("executions", ledger.partition)
-    start = first if outlook.next_execution is None else outlook.next_execution
+    start = first if projection.next_execution is None else projection.next_execution
     if start < first:
         # They were deleted unread, so the stored positions are no longer known to be right.
-        apply(ledger, Lost(at, "executions", ""))
+        projection.bookkeeper.apply(RecordsLost(at, "executions", ""))
     for records in scan(connection, "executions", ledger.partition, max(first, start), end):
         for report in decode(connection, "executions", records, at):
-            apply(ledger, report if isinstance(report, Unreadable) else Reported(at, report))
-        outlook.unbooked += len(records)
-        ledger.out.clear()
+            projection.bookkeeper.apply(report if isinstance(report, Unreadable) else Reported(at, report))
+        projection.unbooked += len(records)
+        projection.bookkeeper.take_outputs()

@@ -6,16 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stream_shield.engine.book import Account, Book
-from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.ledger import NO_LIMITS
-from stream_shield.engine.positions import why_outdated
+from stream_shield.engine.views import AccountView, BookView
 from stream_shield.errors import InputError
 from stream_shield.files.statements import Row
 from stream_shield.kafka.connection import Connection, now, partition_of
-from stream_shield.model.exact import SCALE, exact
+from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.exact import exact
 from stream_shield.model.messages import Execution
-from stream_shield.operations.projection import read_outlooks
+from stream_shield.operations.projection import read_projections
 from stream_shield.operations.sending import submit_reports
 
 
@@ -43,7 +41,9 @@ class Line(Struct):
 
 def reconcile(connection: Connection, rows: list[Row], choices: Choices) -> list[Line]:
     """A line for each row, and for each held or unknown book that the file leaves out of its accounts."""
-    accounts = {name: a for outlook in read_outlooks(connection) for name, a in outlook.ledger.accounts.items()}
+    accounts = {
+        name: a for projection in read_projections(connection) for name, a in projection.ledger.accounts().items()
+    }
     lines: list[Line] = []
     for name, own in _by_account(rows, accounts, choices).items():
         lines += _account_lines(accounts[name], own, choices)
@@ -66,7 +66,7 @@ class _Names:
         return found[0] if found else None
 
 
-def _by_account(rows: list[Row], accounts: dict[str, Account], choices: Choices) -> dict[str, list[Row]]:
+def _by_account(rows: list[Row], accounts: dict[str, AccountView], choices: Choices) -> dict[str, list[Row]]:
     names = _Names(accounts)
     if (chosen := choices.account) is not None:
         if chosen not in accounts:
@@ -93,8 +93,9 @@ def _by_account(rows: list[Row], accounts: dict[str, Account], choices: Choices)
     return found
 
 
-def _account_lines(account: Account, rows: list[Row], choices: Choices) -> Iterator[Line]:
-    names = _Names(account.books)
+def _account_lines(account: AccountView, rows: list[Row], choices: Choices) -> Iterator[Line]:
+    books = {book.symbol: book for book in account.books()}
+    names = _Names(books)
     seen: dict[str, int] = {}
     for row in rows:
         symbol = names.find(row.symbol, row.line) or row.symbol
@@ -102,42 +103,38 @@ def _account_lines(account: Account, rows: list[Row], choices: Choices) -> Itera
             raise InputError(
                 f"lines {seen[symbol]} and {row.line} both give {account.name}/{symbol}: net them into one"
             )
-        if symbol in account.books:
-            yield _line(account.books[symbol], row.position, row.as_of)
+        if symbol in books:
+            yield _line(books[symbol], row.position, row.as_of)
         elif choices.other_symbols == "skip" or not row.position:
             yield Line(account.name, symbol, None, row.position, row.as_of, "skipped", "not in the limits")
         elif choices.other_symbols == "load":
-            yield _line(Book(account, symbol, NO_LIMITS), row.position, row.as_of, _unlisted_note(account))
+            yield _line(account.book(symbol), row.position, row.as_of, _unlisted_note(account))
         else:
             raise InputError(
                 f"line {row.line}: {account.name} has no book in {symbol!r}: "
                 "correct the symbol, or give --other-symbols load or --other-symbols skip"
             )
     as_of = min((row.as_of for row in rows), default=choices.as_of or 0)
-    for symbol, book in sorted(account.books.items()):
-        if symbol not in seen and (book.is_held or (not book.known and (book.listed or book.lost))):
+    for symbol, book in books.items():
+        if symbol not in seen and (book.is_held or (book.position is None and (book.is_listed or book.is_lost))):
             if choices.flatten_unlisted:
                 yield _line(book, 0.0, as_of, "not in the file, so flat")
             else:
-                yield Line(account.name, symbol, _position(book), None, None, "kept", "not in the file")
+                yield Line(account.name, symbol, book.position, None, None, "kept", "not in the file")
 
 
-def _unlisted_note(account: Account) -> str:
+def _unlisted_note(account: AccountView) -> str:
     blinds = ", so it has no mark and the account may only reduce until it is listed" * account.limits.has_portfolio
     return f"not in the limits{blinds}"
 
 
-def _position(book: Book) -> float | None:
-    return book.position / SCALE if book.known else None
-
-
-def _line(book: Book, position: float, as_of: int, note: str = "") -> Line:
-    line = Line(book.account.name, book.symbol, _position(book), position, as_of, "differs", note)
-    if why := why_outdated(book, as_of):
+def _line(book: BookView, position: float, as_of: int, note: str = "") -> Line:
+    line = Line(book.account, book.symbol, book.position, position, as_of, "differs", note)
+    if why := book.why_outdated(as_of):
         line.outcome, line.note = "refused", why
-    elif book.known and book.position == exact(position):
+    elif book.position is not None and exact(book.position) == exact(position):
         line.outcome = "same"
-    elif book.account.limits.trusts_proposals:
+    elif book.account_limits.trusts_proposals:
         line.note = "the policy's next current_inventory will replace it"
     return line
 
@@ -157,7 +154,7 @@ def load(connection: Connection, lines: list[Line], by: str, reason: str, second
         else:
             line.outcome, line.note = "refused", "the shield read it and did not load it: see the alerts"
     for alert in alerts:
-        if (answered := sent.get((alert.account or "", alert.symbol or ""))) is not None and by in alert.message:
+        if (answered := sent.get((alert.account or "", alert.symbol or ""))) is not None and alert.by == by:
             if alert.kind == AlertKind.POSITION_LOADED:
                 answered.outcome, answered.note = "loaded", ""
             elif alert.kind == AlertKind.POSITION_REFUSED:

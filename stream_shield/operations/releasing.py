@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stream_shield.engine.codes import AlertKind
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.model.exact import SCALE, exact, is_sane, plain
+from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.exact import double, exact, is_sane, plain
 from stream_shield.model.messages import Execution, Side
-from stream_shield.operations.projection import read_outlooks
+from stream_shield.operations.projection import read_projections
 from stream_shield.operations.sending import submit_reports
 
 
@@ -33,37 +33,38 @@ class Release(Struct):
 
 def plan_release(connection: Connection, order_id: str, filled: float, avg_price: float | None) -> Release:
     name = order_id.rpartition("-")[0]
-    (outlook,) = read_outlooks(connection, name)
-    account = outlook.ledger.accounts.get(name)
-    tracked = None if account is None else account.orders.get(order_id)
-    if account is None or tracked is None:
+    (projection,) = read_projections(connection, name)
+    account = projection.ledger.accounts().get(name)
+    order = None if account is None else account.order(order_id)
+    if account is None or order is None:
         raise InputError(f"{order_id!r} is no working order: `stream-shield status` lists them")
-    if tracked.ended_no:
+    booked, qty = exact(order.filled), exact(order.qty)
+    if order.has_ended:
         raise InputError(
-            f"{order_id} has already ended, with {plain(tracked.filled)} filled: "
+            f"{order_id} has already ended, with {plain(booked)} filled: "
             "if that is wrong, correct the position with `stream-shield positions load`"
         )
-    if not (is_sane(filled) and tracked.filled <= exact(filled) <= tracked.qty):
+    if not (is_sane(filled) and booked <= exact(filled) <= qty):
         raise InputError(
-            f"--filled is the order's total, so it must be from {plain(tracked.filled)}, which is booked already, "
-            f"to {plain(tracked.qty)}, the order's quantity"
+            f"--filled is the order's total, so it must be from {plain(booked)}, which is booked already, "
+            f"to {plain(qty)}, the order's quantity"
         )
-    book = account.books[tracked.symbol]
+    book = account.book(order.symbol)
     if avg_price is not None and not (is_sane(avg_price) and (avg_price > 0 or book.limits.allow_nonpositive_prices)):
         raise InputError("--avg-price must be a finite price above zero")
-    after = book.position + tracked.side * (exact(filled) - tracked.filled)
+    moved = exact(filled) - booked if order.side == "BUY" else booked - exact(filled)
     return Release(
-        order_id,
-        name,
-        book.symbol,
-        "BUY" if tracked.side > 0 else "SELL",
-        tracked.qty / SCALE,
-        tracked.filled / SCALE,
-        filled,
-        avg_price,
-        book.position / SCALE if book.known else None,
-        after / SCALE if book.known else None,
-        account.limits.trusts_proposals,
+        order_id=order_id,
+        account=name,
+        symbol=order.symbol,
+        side=order.side,
+        qty=order.qty,
+        booked=order.filled,
+        filled=filled,
+        avg_price=avg_price,
+        position_before=book.position,
+        position_after=None if book.position is None else double(exact(book.position) + moved),
+        trusts_proposals=account.limits.trusts_proposals,
     )
 
 
@@ -73,6 +74,6 @@ def release(connection: Connection, plan: Release, by: str, reason: str, seconds
     report = Execution(plan.account, plan.symbol, status, now(), plan.order_id, plan.side, plan.filled, plan.avg_price)
     report.by, report.reason = by, reason
     alerts, late = submit_reports(connection, [report], seconds)
-    released = any(a.kind == AlertKind.ORDER_RELEASED and f" {plan.order_id} " in a.message for a in alerts)
+    released = any(a.kind == AlertKind.ORDER_RELEASED and a.order_id == plan.order_id for a in alerts)
     plan.outcome = "pending" if late else "released" if released else "ended"
     return late

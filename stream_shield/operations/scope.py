@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
-from stream_shield.engine.ledger import Ledger
 from stream_shield.engine.records import Stop
+from stream_shield.engine.views import LedgerView
 from stream_shield.limits.resolved import Limits
 from stream_shield.model.messages import SHIELD, Command
 
@@ -32,10 +32,10 @@ class Scope(NamedTuple):
     def is_in(self, limits: Limits) -> bool:
         return any(self._fits(name, limits.books[name], each.policies) for name, each in limits.accounts.items())
 
-    def is_held_in(self, ledger: Ledger) -> bool:
+    def is_held_in(self, ledger: LedgerView) -> bool:
         """A book that left the limits while held still trades, so it can still be stopped."""
         retired = (book for book in ledger.books(self.account, self.symbol) if book.is_retired)
-        return any(self._fits(book.account.name, [book.symbol], book.account.limits.policies) for book in retired)
+        return any(self._fits(book.account, [book.symbol], book.account_limits.policies) for book in retired)
 
     def _fits(self, account: str, symbols: Collection[str], policies: Collection[str]) -> bool:
         return (

@@ -11,7 +11,7 @@ from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import offset_of, scan
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Alert, Command, Execution
-from stream_shield.operations.committed_offsets import Progress
+from stream_shield.operations.committed_offsets import CommittedOffsets
 
 # While this transaction is open the shield cannot read later fills, so a command that dies must not hold it long.
 TRANSACTION = {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000, "linger.ms": 5}
@@ -56,7 +56,7 @@ def covered_partitions(connection: Connection, account: str | None) -> list[int]
 
 def await_command(connection: Connection, offset: int, partitions: list[int], seconds: float) -> list[int]:
     """The partitions that have not applied the command by then."""
-    with Progress(connection, "control") as progress:
+    with CommittedOffsets(connection, "control") as progress:
         return progress.wait_past(dict.fromkeys(partitions, offset), seconds)
 
 
@@ -68,7 +68,7 @@ def submit_reports(
     partitions = {partition_of(report.account, count) for report in reports}
     starts = {partition: connection.end_offset("alerts", partition) for partition in partitions}
     written = _write_atomically(connection, reports)
-    with Progress(connection, "executions") as progress:
+    with CommittedOffsets(connection, "executions") as progress:
         late = progress.wait_past(written, seconds)
     pages = (page for number in partitions - set(late) for page in scan(connection, "alerts", number, starts[number]))
     alerts = [alert for page in pages for alert in messages_of(connection, "alerts", page) if isinstance(alert, Alert)]

@@ -1,16 +1,17 @@
 """The desk at a glance, from the topics and the consumer group."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from confluent_kafka import KafkaException
 from msgspec import Struct
 
-from stream_shield.engine.book import Book
 from stream_shield.engine.entries import Unreadable
 from stream_shield.engine.records import Stop
+from stream_shield.engine.views import BookView
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import TIMEOUT, Connection, now
-from stream_shield.operations.projection import Outlook, read_outlooks
+from stream_shield.operations.projection import Projection, read_projections
 from stream_shield.operations.scope import Scope
 from stream_shield.operations.status_rows import BookRow, OrderRow, PortfolioRow, book_row, order_rows, portfolio_row
 
@@ -27,6 +28,8 @@ class PartitionRow(Struct):
 
 
 class StopRow(Struct):
+    """One cause of a stop."""
+
     kind: str
     account: str | None
     symbol: str | None
@@ -58,25 +61,27 @@ class Status(Struct):
 
 
 def read_status(connection: Connection, account: str | None = None, symbol: str | None = None) -> Status:
-    outlooks, instances = read_outlooks(connection, account), _instances(connection)
-    status = Status(now(), max(outlook.ledger.limits_version for outlook in outlooks), [], [], [], [], [], [])
-    for outlook in outlooks:
-        ledger, number = outlook.ledger, outlook.ledger.partition
+    projections, instances = read_projections(connection, account), _instances(connection)
+    status = Status(now(), max(projection.ledger.limits_version for projection in projections), [], [], [], [], [], [])
+    for projection in projections:
+        ledger, number = projection.ledger, projection.ledger.partition
         served, instance = None if instances is None else number in instances, (instances or {}).get(number)
         status.partitions.append(
-            PartitionRow(number, served, instance, outlook.applied_version, len(outlook.pending), outlook.unbooked)
+            PartitionRow(
+                number, served, instance, projection.applied_version, len(projection.pending), projection.unbooked
+            )
         )
         for book in ledger.books(account, symbol):
-            if book.listed or book.is_held or book.lost:
-                status.books.append(book_row(book, number, served, _labels(book, outlook), status.at))
+            if book.is_listed or book.is_held or book.is_lost:
+                status.books.append(book_row(book, number, served, _labels(book, projection), status.at))
                 status.working_orders += order_rows(book)
-        owners = [each for name, each in sorted(ledger.accounts.items()) if account in (None, name)]
+        owners = [each for name, each in ledger.accounts().items() if account in (None, name)]
         status.portfolios += [portfolio_row(each) for each in owners if each.limits.has_portfolio]
     scope = Scope(account, symbol)
     if not status.books and scope != Scope():
         raise InputError(f"no book matches {str(scope)!r}: run `stream-shield status` alone to list them")
     status.books.sort(key=lambda row: row.account)
-    status.stops, status.pending = _stops(outlooks, scope), _pending(outlooks, scope)
+    status.stops, status.pending = _stops(projections, scope), _pending(projections, scope)
     return status
 
 
@@ -94,35 +99,39 @@ def _instances(connection: Connection) -> dict[int, str] | None:
     }
 
 
-def _labels(book: Book, outlook: Outlook) -> list[str]:
+def _labels(book: BookView, projection: Projection) -> list[str]:
     labels = []
     for stop in book.stops:
-        applied = (stop.kind, *Scope.of(stop)) in outlook.applied_stops
+        applied = stop.key in projection.applied_stops
         labels.append(stop.kind + (f" of {stop.policy_id}" if stop.policy_id else "") + " (pending)" * (not applied))
     return labels
 
 
-def _stops(outlooks: list[Outlook], scope: Scope) -> list[StopRow]:
+def _stops(projections: list[Projection], scope: Scope) -> list[StopRow]:
     """A stop is applied only once it is so on every partition that it covers."""
     rows: dict[object, StopRow] = {}
-    for outlook in outlooks:
-        before, after = outlook.applied_stops, outlook.ledger.stops
-        for key, stop in (before | after).items():
-            if scope.overlaps(Scope.of(stop)):
-                row = rows.setdefault(key, _stop_row(stop))
+    for projection in projections:
+        before, after = _by_cause(projection.applied_stops.values()), _by_cause(projection.ledger.stops().values())
+        for key, row in (after | before).items():
+            if scope.overlaps(Scope(row.account, row.symbol, row.policy_id)):
+                shown = rows.setdefault(key, row)
                 if key not in before or key not in after:
-                    row.state = "pending" if key in after else "resume pending"
+                    shown.state = "pending" if key in after else "resume pending"
     return sorted(rows.values(), key=lambda row: row.since)
 
 
-def _stop_row(stop: Stop) -> StopRow:
-    return StopRow(stop.kind, stop.account, stop.symbol, stop.policy_id, stop.by, stop.reason, stop.since, "applied")
+def _by_cause(stops: Iterable[Stop]) -> dict[object, StopRow]:
+    return {
+        (stop.key, cause.by, cause.reason): StopRow(*stop.key, cause.by, cause.reason, cause.since, "applied")
+        for stop in stops
+        for cause in stop.causes
+    }
 
 
-def _pending(outlooks: list[Outlook], scope: Scope) -> list[PendingRow]:
+def _pending(projections: list[Projection], scope: Scope) -> list[PendingRow]:
     rows: dict[int, PendingRow] = {}
-    for outlook in outlooks:
-        for offset, command in outlook.pending.items():
+    for projection in projections:
+        for offset, command in projection.pending.items():
             covers = Scope()
             if isinstance(command, Unreadable):
                 row = PendingRow(offset, "UNREADABLE", str(covers), None, "it halts the firm", [])
@@ -131,6 +140,6 @@ def _pending(outlooks: list[Outlook], scope: Scope) -> list[PendingRow]:
             else:
                 covers = Scope.of(command)
                 row = PendingRow(offset, command.kind, str(covers), command.by, command.reason, [])
-            if scope.overlaps(covers) and (covers.account is None or outlook.ledger.owns(covers.account)):
-                rows.setdefault(offset, row).partitions.append(outlook.ledger.partition)
+            if scope.overlaps(covers) and (covers.account is None or projection.ledger.owns(covers.account)):
+                rows.setdefault(offset, row).partitions.append(projection.ledger.partition)
     return [rows[offset] for offset in sorted(rows)]

@@ -2,10 +2,8 @@
 
 from msgspec import Struct
 
-from stream_shield.engine.book import Account, Book
-from stream_shield.engine.orders import unfilled
-from stream_shield.engine.portfolio import equity_of
-from stream_shield.model.exact import MONEY, SCALE
+from stream_shield.engine.views import AccountView, BookView, usage
+from stream_shield.model.exact import MONEY, double
 from stream_shield.model.messages import Side
 
 
@@ -56,69 +54,66 @@ class PortfolioRow(Struct):
     books_not_valued: int
 
 
-def book_row(book: Book, partition: int, served: bool | None, stops: list[str], now: int) -> BookRow:
-    limits, episode = book.limits, book.episode
-    cap = limits.max_inventory if book.listed else 0
-    # The engine turns the day at a book's next decision, so what is stored may be yesterday's spending.
-    turned = now >= book.day_ends_at and book.spent_today > 0
+def book_row(book: BookView, partition: int, served: bool | None, stops: list[str], now: int) -> BookRow:
+    figures = book.figures(now)
+    uses = {(each.limit, each.side): each for each in usage(figures, book.limits, book.account_limits)}
+
+    def left(limit: str, side: int | None = None) -> float | None:
+        use = uses.get((limit, side))
+        # A book that the limits no longer list may only get flat.
+        if use is not None and side is not None and not book.is_listed:
+            use.allowed = 0
+        return None if use is None else use.left
+
     return BookRow(
-        book.account.name,
-        book.symbol,
-        partition,
-        served,
-        book.listed,
-        book.position / SCALE if book.known else None,
-        book.buying / SCALE,
-        book.selling / SCALE,
-        _left(cap if book.known else None, book.committed(1)),
-        _left(cap if book.known else None, book.committed(-1)),
-        None if episode is None else episode.episode_id,
-        _left(limits.max_cumulative_qty, 0 if episode is None else episode.spent),
-        _left(limits.max_daily_qty, 0 if turned else book.spent_today),
-        turned,
-        None if episode is None else episode.deadline,
-        stops,
+        account=book.account,
+        symbol=book.symbol,
+        partition=partition,
+        served=served,
+        listed=book.is_listed,
+        position=book.position,
+        working_buy_qty=double(figures.buying),
+        working_sell_qty=double(figures.selling),
+        buy_headroom=left("max_inventory", 1),
+        sell_headroom=left("max_inventory", -1),
+        episode_id=book.episode_id,
+        episode_budget_left=left("max_cumulative_qty"),
+        daily_budget_left=left("max_daily_qty"),
+        day_turned_over=book.has_day_turned(now),
+        deadline=book.deadline,
+        stops=stops,
     )
 
 
-def _left(limit: int | None, used: int) -> float | None:
-    return None if limit is None else max(0, limit - used) / SCALE
-
-
-def order_rows(book: Book) -> list[OrderRow]:
+def order_rows(book: BookView) -> list[OrderRow]:
     return [
         OrderRow(
-            order.order_id,
-            order.account,
-            order.symbol,
-            order.policy_id,
-            order.side,
-            order.qty,
-            unfilled(tracked) / SCALE,
-            order.limit_price,
-            order.sent_at,
-            tracked.acked,
+            order_id=order.order_id,
+            account=book.account,
+            symbol=book.symbol,
+            policy_id=message.policy_id,
+            side=order.side,
+            qty=order.qty,
+            working_qty=order.unfilled,
+            limit_price=message.limit_price,
+            sent_at=message.sent_at,
+            acknowledged=order.is_acknowledged,
         )
-        for tracked in book.working.values()
-        if (order := tracked.order) is not None
+        for order in book.working_orders()
+        if (message := order.message) is not None
     ]
 
 
-def portfolio_row(account: Account) -> PortfolioRow:
-    equity = equity_of(account) if account.limits.equity else None
-    largest = max((book.exposure for book in account.books.values()), default=0)
-    fall = account.peak_profit - account.profit
+def portfolio_row(account: AccountView) -> PortfolioRow:
+    valuation, has_equity = account.valuation(), bool(account.limits.equity)
+    ratios = account.ratios() if has_equity else {}
     return PortfolioRow(
-        account.name,
-        None if equity is None else equity / MONEY,
-        account.gross / MONEY,
-        _ratio(account.gross, equity),
-        _ratio(largest, equity),
-        _ratio(account.shortfall // SCALE, equity),
-        _ratio(fall, None if equity is None else equity + fall),
-        account.blind_books,
+        account=account.name,
+        equity=valuation.equity / MONEY if has_equity else None,
+        gross_exposure=valuation.gross_exposure / MONEY,
+        leverage=ratios.get("max_leverage"),
+        concentration=ratios.get("max_concentration"),
+        expected_shortfall=ratios.get("max_expected_shortfall"),
+        drawdown=ratios.get("max_drawdown"),
+        books_not_valued=account.books_not_valued,
     )
-
-
-def _ratio(amount: int, of: int | None) -> float | None:
-    return amount / of if of is not None and of > 0 else None

@@ -11,7 +11,7 @@ from stream_shield.engine.records import Stop
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.control_log import limits_in_force
 from stream_shield.limits.resolved import Limits
-from stream_shield.operations.projection import read_outlooks
+from stream_shield.operations.projection import read_projections
 from stream_shield.operations.scope import Scope
 
 
@@ -37,7 +37,9 @@ class ScopeCheck:
             if limits is None or scope.is_in(limits):
                 self._fault.set_result("")
             else:
-                held = any(scope.is_held_in(outlook.ledger) for outlook in read_outlooks(connection, scope.account))
+                held = any(
+                    scope.is_held_in(projection.ledger) for projection in read_projections(connection, scope.account)
+                )
                 self._fault.set_result("" if held else f"{scope} matches nothing in the limits{_hint(scope, limits)}")
         except Exception as error:
             self._fault.set_exception(error)
@@ -61,6 +63,8 @@ def _hint(scope: Scope, limits: Limits) -> str:
 
 def stops_around(connection: Connection, scope: Scope) -> tuple[list[Stop], list[Stop]]:
     """The stops of exactly this scope, and the others that cover some of it. Pending commands count as applied."""
-    stops = {key: stop for each in read_outlooks(connection, scope.account) for key, stop in each.ledger.stops.items()}
+    stops = {
+        key: stop for each in read_projections(connection, scope.account) for key, stop in each.ledger.stops().items()
+    }
     near = [stop for stop in stops.values() if scope.overlaps(Scope.of(stop))]
     return [stop for stop in near if Scope.of(stop) == scope], [stop for stop in near if Scope.of(stop) != scope]

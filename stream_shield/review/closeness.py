@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from typing import Final, TypeAlias
 
-from stream_shield.engine.codes import Reason
+from stream_shield.engine.codes import GUARDS
 from stream_shield.limits.resolved import BookLimits
 from stream_shield.model.messages import SHIELD, Decision
 
@@ -28,17 +28,17 @@ Bands: TypeAlias = tuple[int | None, ...]
 
 # Off each edge by a hair, so that 0.09 of 0.1 is 90%, and 100.01 - 100 is not over 0.01, in doubles too.
 _EDGES: Final = (0.5 - 1e-9, 0.75 - 1e-9, 0.9 - 1e-9, 1 + 1e-9)
-_BEFORE_THE_LIMITS: Final = frozenset([*Reason][: [*Reason].index(Reason.TERMINAL_CLEARANCE) + 1])
-_PORTFOLIO = Reason.GROSS_EXPOSURE, Reason.LEVERAGE, Reason.CONCENTRATION, Reason.EXPECTED_SHORTFALL
+_BEFORE_THE_LIMITS: Final = frozenset([*GUARDS["Admission"], "TERMINAL_CLEARANCE"])
+_PORTFOLIO = "GROSS_EXPOSURE", "LEVERAGE", "CONCENTRATION", "EXPECTED_SHORTFALL"
 _LIMIT_OF: Final[dict[str, int]] = {
-    Reason.MAX_ORDER_SIZE: 0,
-    Reason.POSITION_CAP: 1,
-    Reason.SPREAD_VETO: 2,
-    Reason.CUMULATIVE_BUDGET: 3,
-    Reason.DAILY_BUDGET: 4,
-    Reason.MAX_ORDER_VALUE: 5,
+    "MAX_ORDER_SIZE": 0,
+    "POSITION_CAP": 1,
+    "SPREAD_VETO": 2,
+    "CUMULATIVE_BUDGET": 3,
+    "DAILY_BUDGET": 4,
+    "MAX_ORDER_VALUE": 5,
     **dict.fromkeys(_PORTFOLIO, 6),
-    Reason.MESSAGE_RATE: 7,
+    "MESSAGE_RATE": 7,
 }
 
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from stream_shield.engine.records import Stop
+from stream_shield.engine.records import Cause, Stop
 from stream_shield.limits.resolved import Limits
-from stream_shield.model.messages import SHIELD, Alert, Command
+from stream_shield.model.messages import Alert, Command
 from stream_shield.review.limit_changes import LimitChange, described, limit_changes
 from stream_shield.review.selection import Selection
 
@@ -29,10 +29,12 @@ def scope_of(covering: Command | Stop | Alert) -> str:
     return ", ".join(f"{name} {value}" for name, value in named.items() if value) or "the whole firm"
 
 
-def stop_event(at: int, stop: Command | Stop) -> Event:
-    by = "The shield" if isinstance(stop, Stop) and stop.by == SHIELD else stop.by or "Someone"
+def stop_event(at: int, stop: Command | Stop, cause: Cause | None = None) -> Event:
+    """A stop comes with one of its causes."""
+    given: Any = cause or stop
+    by = "The shield" if cause is not None and cause.alert_kind is not None else given.by or "Someone"
     return Event(
-        at, "stops", stop.kind, f"{by} {VERBS[stop.kind]} {scope_of(stop)}: {stop.reason or 'no reason given'}"
+        at, "stops", stop.kind, f"{by} {VERBS[stop.kind]} {scope_of(stop)}: {given.reason or 'no reason given'}"
     )
 
 
@@ -67,8 +69,8 @@ class Events:
     def in_force_at_start(self, stops: Iterable[Stop]) -> None:
         for stop in stops:
             if self._selection.overlaps(stop.account, stop.symbol, stop.policy_id):
-                event = stop_event(stop.since, stop)
-                self.stops_at_start.setdefault(event.text, event)
+                for event in [stop_event(cause.since, stop, cause) for cause in stop.causes]:
+                    self.stops_at_start.setdefault(event.text, event)
 
     def stop_commanded(self, at: int, command: Command) -> None:
         if self._selection.overlaps(command.account, command.symbol, command.policy_id):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from stream_shield.engine.entries import Entry
+from stream_shield.engine.events import AnyEvent
 from stream_shield.kafka.settings import Topic
 from stream_shield.model.messages import Alert, Decision
 from stream_shield.telemetry.headers import Headers
@@ -44,7 +45,7 @@ class BatchContents(NamedTuple):
 
     partition: int
     accounts: Container[str]
-    entries: list[Entry]
+    entries: list[Entry | AnyEvent]
     decisions: list[Decision]
     alerts: list[Alert]
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any
 
-from stream_shield.engine.codes import AlertKind
-from stream_shield.engine.entries import Noticed
-from stream_shield.engine.market import Market
+from stream_shield.engine.entries import ConditionSeen
+from stream_shield.engine.market.market import Market
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import KINDS, Connection, UnreachableError
 from stream_shield.kafka.lanes import BATCH, DEFAULT_BOUNDS, Bounds, Reader
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.topics import Layout, check_topics
+from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.service.batch import Observer
 from stream_shield.service.control import Control
 from stream_shield.service.membership import Membership
@@ -204,9 +204,9 @@ class Loop:
             self._follow_limits()
 
     def _follow_limits(self) -> None:
-        ledgers = [each.partition.engine.ledger for each in self.sessions.values() if each.partition is not None]
+        views = [each.partition.engine.view for each in self.sessions.values() if each.partition is not None]
         limits = self._control.limits
-        self.quotes.market.follow(limits, ledgers)
+        self.quotes.market.follow(limits, [book for view in views for book in view.symbols()])
         books = [book for books in limits.books.values() for book in books.values()]
         self._patience = min((book.max_quote_wait for book in books), default=0) // 2
 
@@ -240,6 +240,6 @@ class Loop:
         for session in self.sessions.values():
             if session.partition is not None:
                 session.partition.engine.apply(
-                    Noticed(self._clock.now(), AlertKind.PARTITIONS_CHANGED.value, None, why)
+                    ConditionSeen(self._clock.now(), AlertKind.PARTITIONS_CHANGED.value, None, why)
                 )
         raise ShieldError(why)

@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from confluent_kafka import KafkaException
 
-from stream_shield.engine.ledger import Ledger
+from stream_shield.engine.views import LedgerView
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.service.batch import AfterCommit, BatchContents, Observer
 from stream_shield.service.loop import Loop
@@ -73,8 +73,8 @@ class Monitor:
     def _served(self) -> list[Session]:
         return [session for session in self._loop.sessions.copy().values() if session.is_ready] if self._loop else []
 
-    def _ledgers(self) -> list[Ledger]:
-        return [session.partition.engine.ledger for session in self._served() if session.partition is not None]
+    def _ledgers(self) -> list[LedgerView]:
+        return [session.partition.engine.view for session in self._served() if session.partition is not None]
 
     def _quote_ages(self) -> dict[str, float]:
         return gauges.quote_ages(self._loop.quotes.market, now(), self._started_at) if self._loop else {}

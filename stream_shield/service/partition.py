@@ -7,9 +7,8 @@ from operator import attrgetter
 from confluent_kafka import Message
 
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.entries import Lost, Noticed, Unreadable
-from stream_shield.engine.market import Market
-from stream_shield.engine.saving import snapshot, take_changes
+from stream_shield.engine.entries import ConditionSeen, RecordsLost, Unreadable
+from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import decode, split
 from stream_shield.kafka.scan import offset_of
@@ -35,12 +34,12 @@ class Partition:
     def __init__(self, connection: Connection, restored: Restored, market: Market, tracing: Tracing, now: int) -> None:
         self._connection = connection
         self._tracing = tracing
-        self.engine = Engine(restored.ledger, market, restored.waiting)
+        self.engine = Engine(restored.bookkeeper, market, restored.waiting)
         self.progress = restored.progress
         self.proposals_reached = 0
         """The date of the last proposal read."""
         for source, message in restored.skipped.items():
-            self.engine.apply(Lost(now, source, message))
+            self.engine.apply(RecordsLost(now, source, message))
 
     def command(self, command: Command | Unreadable, offset: int, now: int) -> bool:
         """False if the state already holds this command."""
@@ -81,7 +80,7 @@ class Partition:
             self.proposals_reached = proposals[-1].sent_at
         return len(decoded)
 
-    def quote_fault(self, fault: Unreadable | Noticed) -> None:
+    def quote_fault(self, fault: Unreadable | ConditionSeen) -> None:
         """A new owner reads some quotes again, and must not alert on them again."""
         if isinstance(fault, Unreadable):
             if fault.offset < self.progress.quote_faults.get(fault.partition, 0):
@@ -91,14 +90,14 @@ class Partition:
 
     def seal(self, now: int, observers: Sequence[Observer]) -> Batch:
         """All that has happened since the last batch: outputs, journal, state and offsets."""
-        engine, progress, number = self.engine, self.progress, self.engine.ledger.partition
-        out = engine.ledger.take_outputs()
+        engine, progress, number = self.engine, self.progress, self.engine.view.partition
+        out = engine.bookkeeper.take_outputs()
         decisions = [message for message in out if type(message) is Decision]
         orders = [message for message in out if type(message) is Order]
         alerts = [m for m in out if isinstance(m, Alert)] if len(decisions) + len(orders) < len(out) else []
         # This gives each trace the shield's span, so it comes before anything that stores or sends one.
         spans = self._tracing.start(decisions, orders)
-        contents = BatchContents(number, engine.ledger.accounts, engine.entries, decisions, alerts)
+        contents = BatchContents(number, engine.view, engine.journal, decisions, alerts)
         after_commit: list[AfterCommit] = [
             partial(self._tracing.end, spans),
             *[observer(contents) for observer in observers],
@@ -110,7 +109,7 @@ class Partition:
         else:
             interceptions = self._writes("interceptions", [decisions[place] for place in intercepted])
         journal = self._journal(now)
-        state = encode_state([*take_changes(engine.ledger, engine.join), (("progress",), progress)])
+        state = encode_state([*engine.take_changes(), (("progress",), progress)])
         writes = [
             self._writes("orders", orders),
             decided,
@@ -130,7 +129,7 @@ class Partition:
         return writes
 
     def _journal(self, now: int) -> list[tuple[bytes, bytes]]:
-        progress, entries, self.engine.entries = self.progress, self.engine.entries, []
+        progress, entries = self.progress, self.engine.take_journal()
         if not entries:
             return []
         pages = entry_pages(entries, progress.page_no, progress.partitions, progress.snapshot_at)
@@ -138,7 +137,7 @@ class Partition:
         progress.entries_since_snapshot += len(entries)
         enough = max(SNAPSHOT_ENTRIES, SNAPSHOT_ENTRIES_PER_RECORD * progress.snapshot_records)
         if progress.entries_since_snapshot >= enough or abs(now - progress.snapshot_at) >= SNAPSHOT_INTERVAL:
-            records = encode_state(snapshot(self.engine.ledger))
+            records = encode_state(self.engine.bookkeeper.snapshot())
             pages = snapshot_pages(records, progress.page_no + len(journal), progress.partitions, now)
             journal += [(SNAPSHOT_KEY, page) for page in pages]
             progress.entries_since_snapshot, progress.snapshot_at, progress.snapshot_records = 0, now, len(records)

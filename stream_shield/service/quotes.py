@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from confluent_kafka import Message
 
-from stream_shield.engine.entries import Noticed, Unreadable
-from stream_shield.engine.market import Market
+from stream_shield.engine.entries import ConditionSeen, Unreadable
+from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import decode, split
 from stream_shield.kafka.lanes import BATCH, Lane, Reader
@@ -28,7 +28,7 @@ class Quotes:
         self._connection = connection
         self.market = market
         self.reader = reader
-        self.faults: deque[Unreadable | Noticed] = deque(maxlen=MAX_FAULTS)
+        self.faults: deque[Unreadable | ConditionSeen] = deque(maxlen=MAX_FAULTS)
         """For the owner of partition 0 to alert. Every instance sees the same ones, so the others let theirs go."""
         self.is_busy = False
         self._held: dict[Lane, Sequence[Quote]] = {}

@@ -7,16 +7,16 @@ from functools import partial
 
 from confluent_kafka import Message, TopicPartition
 
+from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.entries import Source
-from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.records import Record, Waiting
-from stream_shield.engine.restoring import restore
+from stream_shield.engine.records import Record, WaitingProposal
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection, UnreachableError, owns
 from stream_shield.kafka.control_log import history
 from stream_shield.kafka.scan import QUICK_FAILOVER, scan
 from stream_shield.kafka.topics import Layout
-from stream_shield.storage.state import Progress, decode_state
+from stream_shield.storage.progress import Progress
+from stream_shield.storage.state import decode_state
 
 LONGEST_READ = 60.0
 """The least `delete.retention.ms` that the state topic may have, in seconds."""
@@ -24,8 +24,8 @@ LONGEST_READ = 60.0
 
 @dataclass
 class Restored:
-    ledger: Ledger
-    waiting: list[Waiting]
+    bookkeeper: Bookkeeper
+    waiting: list[WaitingProposal]
     progress: Progress
     ends: dict[Source, int] = field(default_factory=dict)
     """Where each input ended once the last owner was fenced. Nothing is decided before these have been read."""
@@ -53,8 +53,9 @@ def rebuild(records: list[Record], partition: int, partitions: int) -> Restored 
         return None
     if progress.partitions != partitions:
         raise ShieldError(partitions_changed(progress.partitions, partitions))
+    waiting = [record for record in records if isinstance(record, WaitingProposal)]
     try:
-        return Restored(*restore(records, partition, partial(owns, partition, partitions)), progress)
+        return Restored(Bookkeeper(partition, partial(owns, partition, partitions), records), waiting, progress)
     except KeyError as error:
         raise ShieldError(f"the state of partition {partition} has lost {error}: restore the state topic") from None
 
@@ -78,7 +79,7 @@ def take_over(connection: Connection, partition: int, layout: Layout, skip_lost:
     # An offset without metadata was set by hand, and says nothing about the state.
     if committed.metadata and committed.offset > progress.proposals:
         raise _state_lost(connection, partition, "is older than the shield's last commit")
-    if restored.ledger.limits is None and progress.page_no and _had_limits(connection, progress.control):
+    if restored.bookkeeper.view.limits is None and progress.page_no and _had_limits(connection, progress.control):
         raise _state_lost(connection, partition, "has lost its older records")
     if not layout.executions:
         progress.executions = None
@@ -118,7 +119,7 @@ def _first_start(connection: Connection, partition: int, partitions: int) -> Res
             raise ShieldError(partitions_changed(record.partitions, partitions))
     proposals, control = connection.first_offset("proposals", partition), connection.first_offset("control", 0)
     progress = Progress(partitions, proposals, None, control)
-    return Restored(Ledger(partition, partial(owns, partition, partitions)), [], progress)
+    return Restored(Bookkeeper(partition, partial(owns, partition, partitions)), [], progress)
 
 
 def _had_limits(connection: Connection, offset: int) -> bool:

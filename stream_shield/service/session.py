@@ -121,7 +121,7 @@ class Session:
                     taken += proposals.take(lambda records: partition.propose(records, now))
                 engine.tick(now)
         more = self.was_commanded or taken >= batch
-        if engine.ledger.out or more or self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL:
+        if engine.bookkeeper.has_outputs or more or self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL:
             self.save(now)
         return more
 
@@ -146,7 +146,7 @@ class Session:
         progress.proposals = self._proposals.position()
         progress.executions = None if self._executions is None else self._executions.position()
         offsets = progress.proposals, progress.executions, progress.control
-        if partition.engine.entries or offsets != self._saved_offsets:
+        if partition.engine.journal or offsets != self._saved_offsets:
             self._saved_offsets = offsets
             self._committer.submit(partition.seal(now, self._context.observers))
 

@@ -1,38 +1,51 @@
 """The journal's format.
 
-A value is one byte, the format version, and then a page in MessagePack. A partition's pages are numbered from 0
-without gaps, and page 0 starts from an empty ledger. The key is `entries` or `snapshot`.
+A value is one byte, the format version, and then a page in MessagePack, with every field by name. A partition's pages
+are numbered from 0 without gaps, and page 0 starts from an empty ledger. The key is `entries` or `snapshot`.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import msgspec
 
 from stream_shield.engine.entries import Entry
-from stream_shield.errors import ShieldError
-from stream_shield.storage.state import VERSION, payload
+from stream_shield.engine.events import AnyEvent, Event
+from stream_shield.storage import format_1
+from stream_shield.storage.formats import FORMAT, VERSION, split_format, unreadable
+from stream_shield.version import __version__
 
 ENTRIES_KEY: Final = b"entries"
 SNAPSHOT_KEY: Final = b"snapshot"
-PAGE_BYTES: Final = 500_000
-PAGE_ENTRIES: Final = 1500
+PAGE_BYTES: Final = 1_000_000
+PAGE_ENTRIES: Final = 2000
 """More would often pass `PAGE_BYTES`, and be encoded twice."""
 
 
-class Numbered(msgspec.Struct, array_like=True, gc=False):
-    """`snapshot_at` is the clock at the last snapshot begun on or before this page, or 0 before the first."""
+class Numbered(msgspec.Struct, gc=False, forbid_unknown_fields=True, tag=True):
+    """`snapshot_at` is the clock at the last snapshot begun on or before this page, or 0 before the first.
+
+    `release` made the page, in `format`. A page of format 1 has been migrated, and has no events.
+    """
 
     number: int
     partitions: int
     snapshot_at: int
+    release: str
+    format: int
 
 
-class EntriesPage(Numbered, tag=1):
-    entries: list[Entry]
+class EntriesPage(Numbered):
+    """Each event follows the entry that caused it, perhaps on the next page."""
+
+    entries: list[Entry | AnyEvent]
+
+    def inputs(self) -> list[Entry]:
+        """What a replay applies: the entries without the events."""
+        return [entry for entry in self.entries if not isinstance(entry, Event)]
 
 
-class SnapshotPage(Numbered, tag=2):
+class SnapshotPage(Numbered):
     """A part of the ledger as it stood after the entries before it, as the state topic's keys and values."""
 
     part: int
@@ -51,16 +64,26 @@ def encode_page(page: Page) -> bytes:
 
 
 def decode_page(value: bytes | None) -> Page:
+    version, body = split_format(value, "a journal page")
     try:
-        page: Page = _unpack(payload(value, "a journal page"))
-    except msgspec.DecodeError as error:
-        raise ShieldError(f"a journal page is damaged: {error}") from None
+        page: Page = _unpack(body) if version == FORMAT else _migrated(msgspec.msgpack.decode(body))
+    except (TypeError, ValueError) as error:
+        raise unreadable("a journal page", error, "find what else writes to the journal") from None
     return page
 
 
-def entry_pages(entries: list[Entry], number: int, partitions: int, snapshot_at: int) -> list[bytes]:
+def _migrated(row: Any) -> Page:
+    match row:
+        case [1, number, partitions, snapshot_at, rows]:
+            return EntriesPage(number, partitions, snapshot_at, format_1.RELEASE, 1, [*map(format_1.read_entry, rows)])
+        case [2, number, partitions, snapshot_at, part, parts, records]:
+            return SnapshotPage(number, partitions, snapshot_at, format_1.RELEASE, 1, part, parts, records)
+    raise ValueError("it is of no known kind")
+
+
+def entry_pages(entries: list[Entry | AnyEvent], number: int, partitions: int, snapshot_at: int) -> list[bytes]:
     if len(entries) <= PAGE_ENTRIES:
-        value = encode_page(EntriesPage(number, partitions, snapshot_at, entries))
+        value = encode_page(EntriesPage(number, partitions, snapshot_at, __version__, FORMAT, entries))
         if len(value) <= PAGE_BYTES or len(entries) == 1:
             return [value]
     half = len(entries) // 2
@@ -70,7 +93,12 @@ def entry_pages(entries: list[Entry], number: int, partitions: int, snapshot_at:
 
 def snapshot_pages(records: Mapping[bytes, bytes | None], number: int, partitions: int, at: int) -> list[bytes]:
     parts = list(_parts(records))
-    return [encode_page(SnapshotPage(number + n, partitions, at, n, len(parts), part)) for n, part in enumerate(parts)]
+    return [
+        encode_page(
+            SnapshotPage(number + n, partitions, at, __version__, FORMAT, part=n, parts=len(parts), records=part)
+        )
+        for n, part in enumerate(parts)
+    ]
 
 
 def _parts(records: Mapping[bytes, bytes | None]) -> Iterator[dict[bytes, bytes | None]]:

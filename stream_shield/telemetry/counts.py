@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from typing import NamedTuple, Self
 
-from stream_shield.engine.codes import AlertKind
 from stream_shield.engine.entries import Entry, Joined
+from stream_shield.engine.events import AnyEvent
+from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.messages import Alert, Decision
 from stream_shield.telemetry.histogram import Durations
 
@@ -23,7 +24,11 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(
-        cls, accounts: Container[str], entries: Sequence[Entry], decisions: Sequence[Decision], alerts: Sequence[Alert]
+        cls,
+        accounts: Container[str],
+        entries: Sequence[Entry | AnyEvent],
+        decisions: Sequence[Decision],
+        alerts: Sequence[Alert],
     ) -> Self:
         alike = Counter([(each.account, each.reason_codes, each.order_id is None) for each in decisions])
         joined = [entry for entry in entries if type(entry) is Joined]

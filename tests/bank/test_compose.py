@@ -14,7 +14,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from stream_shield.demo.broker.server_properties import free_ports
-from stream_shield.engine.codes import AlertKind, Reason
+from stream_shield.engine.codes import MEANINGS
+from stream_shield.model.alert_kinds import AlertKind
 from tests.bank.programs import ROOT, http, installed, output_of, server
 from tests.bank.stand_in import stand_in
 from tests.rig import eventually
@@ -138,4 +139,4 @@ def test_promtool_finds_every_rule_firing_in_trouble_and_none_in_health():
     output_of(installed("bin/promtool"), "test", "rules", tests := RULES.with_name("rules_test.yml"))
     rules = RULES.read_text()
     assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r'alertname="(\w+)"', tests.read_text()))
-    assert {code for codes in re.findall(r'=~"(.*?)"', rules) for code in codes.split("|")} <= {*AlertKind, *Reason}
+    assert {code for codes in re.findall(r'=~"(.*?)"', rules) for code in codes.split("|")} <= {*AlertKind, *MEANINGS}

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.restoring import restore
-from stream_shield.engine.saving import take_changes
+from stream_shield.engine.records import WaitingProposal
 from stream_shield.engine.simulation import Simulation
 from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
 from stream_shield.storage.state import decode_state, encode_state
@@ -40,7 +40,11 @@ class Desk:
 
     @property
     def ledger(self):
-        return self.simulation.engine.ledger
+        return self.simulation.engine.bookkeeper.ledger
+
+    @property
+    def causes(self):
+        return [cause.reason for stop in self.ledger.stops.by_key.values() for cause in stop.causes]
 
     def step(self, event=None):
         out = self.simulation.step(event, self.now)
@@ -59,7 +63,7 @@ class Desk:
 
     def save(self):
         """The records that a transaction would write now."""
-        changed = encode_state(take_changes(self.ledger, self.simulation.engine.join))
+        changed = encode_state(self.simulation.engine.take_changes())
         self.stored = {key: value for key, value in (self.stored | changed).items() if value is not None}
         return changed
 
@@ -67,8 +71,9 @@ class Desk:
         """The quotes stay, as they do for an instance that was standing by."""
         self.save()
         old = self.simulation.engine
-        ledger, waiting = restore(decode_state(dict(sorted(self.stored.items()))), 0, old.ledger.owns)
-        self.simulation.engine = Engine(ledger, old.market, waiting)
+        records = decode_state(dict(sorted(self.stored.items())))
+        waiting = [record for record in records if isinstance(record, WaitingProposal)]
+        self.simulation.engine = Engine(Bookkeeper(0, self.ledger.owns, records), old.market, waiting)
         self.simulation.engine.start_marking(self.now)
 
     def quote(self, bid=100.0, ask=100.02, symbol="AAA", seq=None, age=0):

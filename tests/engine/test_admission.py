@@ -2,7 +2,9 @@ from math import inf, nan
 
 import pytest
 
-from stream_shield.engine.ledger import Ledger
+from stream_shield.engine.bookkeeper import Bookkeeper
+from stream_shield.engine.engine import Engine
+from stream_shield.engine.market.market import Market
 from tests.engine.desk import Desk, alerts, decisions, outcome
 
 
@@ -77,7 +79,7 @@ def test_a_nan_reward_routes_but_is_not_trainable():
 
 def test_a_wrong_partition_is_vetoed_each_time_and_alerted_once():
     desk = Desk()
-    desk.simulation.engine.ledger = Ledger(3, lambda account: False)
+    desk.simulation.engine = Engine(Bookkeeper(3, lambda account: False), Market())
     out = desk.offer(1) + desk.offer(1)
     assert [outcome(decision) for decision in decisions(out)] == [(0, "WRONG_PARTITION")] * 2
     assert alerts(out) == ["WRONG_PARTITION"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_shield.engine.entries import Lost
+from stream_shield.engine.entries import RecordsLost
 from stream_shield.model.messages import Alert
 from tests.engine.desk import Desk, alerts, cancels, decisions, orders, outcome
 
@@ -12,7 +12,7 @@ def wakes(desk, *pauses):
     counts = []
     for pause in pauses:
         desk.wait(pause)
-        counts.append(len(desk.simulation.engine.entries))
+        counts.append(len(desk.simulation.engine.journal))
     return counts
 
 
@@ -45,7 +45,7 @@ def test_a_book_with_nothing_to_clear_leaves_no_residue_however_late_it_wakes(po
 def test_a_slice_on_a_position_that_has_become_unknown_is_cancelled_at_the_deadline():
     desk = Desk().ready(50)
     desk.propose(-50, left=30)
-    desk.apply(Lost(desk.now, "executions", "gone"))
+    desk.apply(RecordsLost(desk.now, "executions", "gone"))
     assert [cancels(desk.wait(pause)) for pause in (29, 1)] == [[], [1]]
 
 

@@ -3,7 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from stream_shield.engine.window import Window
+from stream_shield.engine.ledger.rate_window import RateWindow
+from stream_shield.engine.records import AccountRecord
 from stream_shield.limits.resolved import AccountLimits
 from tests.engine.desk import Desk, alerts, orders
 
@@ -137,9 +138,11 @@ def test_a_book_s_first_day_is_the_shield_s_though_the_policy_and_the_feed_are_i
 
 
 def test_steps_back_over_an_empty_window_do_not_hold_a_later_event_in_it():
-    window = Window(10)
+    window = RateWindow(0, 10, AccountRecord("desk"), lambda: None)
     window.add(100)
-    assert [window.count(now) for now in (110, 50, 20)] == [0, 0, 0]
+    for now in 110, 50, 20:
+        window.advance(now)
+        assert window.count(now) == 0
     window.add(20)
     assert [window.count(now) for now in (29, 30)] == [1, 0]
 

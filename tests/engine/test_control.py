@@ -1,6 +1,6 @@
 """Limit changes, stops and the shield's own clearance."""
 
-from stream_shield.engine.entries import Lost
+from stream_shield.engine.entries import RecordsLost
 from tests.engine.desk import Desk, alerts, cancels, decisions, orders
 
 
@@ -112,7 +112,7 @@ def test_a_slice_waits_for_a_fresh_quote_without_filling_the_journal():
     assert (alert.kind, "no fresh, usable quote" in alert.message) == ("CLEARANCE_AT_RISK", True)
     desk.quote(0.0, 0.0)
     desk.wait(3)
-    assert desk.simulation.engine.entries == []
+    assert desk.simulation.engine.journal == []
     assert [decision.safe_qty for decision in decisions(desk.quote())] == [-50]
 
 
@@ -122,7 +122,7 @@ def test_a_halt_holds_slices_back_and_the_shield_gives_up_after_the_grace():
     desk.command("HALT")
     assert alerts(desk.wait(1)) == ["CLEARANCE_AT_RISK"]
     desk.wait(1)
-    assert desk.simulation.engine.entries == []
+    assert desk.simulation.engine.journal == []
     assert desk.wait(119) == []
     assert alerts(desk.wait(0.000001)) == ["RESIDUAL_INVENTORY"]
     assert desk.command("RESUME") + desk.quote() == []
@@ -171,7 +171,7 @@ def test_slices_that_another_limit_makes_too_small_put_clearance_at_risk():
 def test_a_position_that_has_become_unknown_is_alerted_and_not_sold():
     desk = Desk().ready(50)
     desk.propose(0, left=61)
-    desk.apply(Lost(desk.now, "executions", "gone"))
+    desk.apply(RecordsLost(desk.now, "executions", "gone"))
     out = desk.wait(1) + desk.wait(200)
     assert (alerts(out), orders(out)) == (["CLEARANCE_AT_RISK", "RESIDUAL_INVENTORY"], [])
 
@@ -198,7 +198,7 @@ def test_a_halt_repeated_adds_nothing_and_one_of_the_shield_s_own_policy_stops_i
     desk.propose(0, left=61)
     for by, reason in ("a", "x"), ("a", "y"), ("b", "x"), ("a", "x"), ("a", "y"):
         desk.command("HALT", by, reason, policy_id="shield")
-    assert [stop.reason for stop in desk.ledger.stops.values()] == ["x; also a: y; also b: x"]
+    assert desk.causes == ["x", "y", "x"]
     assert orders(desk.wait(1)) == []
 
 
@@ -232,7 +232,7 @@ def test_reduce_only_for_one_policy_cancels_its_orders_alone():
     assert cancels(desk.command("REDUCE_ONLY", policy_id="rl2")) == [2, 3]
     for number in 2, 3:
         desk.report(number, "CANCELED")
-    assert desk.ledger.find("desk", "AAA").cancelling == 0
+    assert desk.ledger.find("desk", "AAA").working.cancelling == 0
     assert cancels(desk.command("REDUCE_ONLY")) == [1, 4]
 
 
@@ -244,9 +244,9 @@ def test_an_account_taken_out_of_the_limits_can_get_flat_however_often_the_shiel
         assert desk.propose(-10) == (-10,)
 
 
-def test_a_stop_imposed_for_many_reasons_keeps_the_first_4000_characters_and_the_last_reason():
+def test_a_stop_keeps_20_causes_from_operators_and_every_one_of_the_shield_s():
     desk = Desk()
-    for letter in "abcdefgh":
-        desk.command("HALT", reason=letter * 1000)
-    (stop,) = desk.ledger.stops.values()
-    assert (stop.reason[:1000], stop.reason[4000:]) == ("a" * 1000, "; also risk: " + "h" * 1000)
+    for number in range(25):
+        desk.command("HALT", reason=f"{number:02}" * 1000, account="desk")
+    desk.report(None, "FILLED", 1)
+    assert desk.causes == [*(f"{number:02}" * 500 for number in range(20)), "UNREADABLE_RECORD"]

@@ -1,7 +1,7 @@
 from math import nan
 
-from stream_shield.engine.join import MAX_WAITING_IN_BOOK
-from stream_shield.engine.market import MARKET_QUOTES, SHEET_QUOTES
+from stream_shield.engine.market.join import MAX_WAITING_IN_BOOK
+from stream_shield.engine.market.market import MARKET_QUOTES, SHEET_QUOTES
 from stream_shield.model.messages import Quote
 from tests.engine.desk import Desk, alerts, decisions, outcome
 

@@ -2,11 +2,10 @@ from math import nan
 
 import pytest
 
-from stream_shield.engine.book import Account
-from stream_shield.engine.entries import Lost, Unreadable
-from stream_shield.engine.executions import MAX_EXTERNAL_ORDERS
-from stream_shield.engine.sense import was_ours
-from stream_shield.limits.resolved import AccountLimits
+from stream_shield.engine.entries import RecordsLost, Unreadable
+from stream_shield.engine.handlers.executions import MAX_EXTERNAL_ORDERS
+from stream_shield.engine.ledger.orders import Orders
+from stream_shield.engine.records import AccountRecord
 from stream_shield.model.messages import Execution
 from tests.engine.desk import Desk, alerts, cancels
 
@@ -97,7 +96,7 @@ def unreadable(desk, source, key):
 def test_what_could_have_been_a_fill_or_a_halt_fails_closed(source, key, halted):
     desk = Desk(accounts=["desk", "other"])
     assert alerts(unreadable(desk, source, key)) == ["UNREADABLE_RECORD"]
-    assert {stop.account for stop in desk.ledger.stops.values()} == halted
+    assert {stop.account for stop in desk.ledger.stops.by_key.values()} == halted
 
 
 def test_a_second_cause_shows_on_the_stop_that_one_resume_would_lift():
@@ -106,7 +105,7 @@ def test_a_second_cause_shows_on_the_stop_that_one_resume_would_lift():
     unreadable(desk, "executions", "desk")
     unreadable(desk, "executions", "desk")
     desk.restart()
-    assert [stop.reason for stop in desk.ledger.stops.values()] == ["a drill; also shield: UNREADABLE_RECORD"]
+    assert desk.causes == ["a drill", "UNREADABLE_RECORD"]
 
 
 def trade_and_end(desk, count):
@@ -154,7 +153,7 @@ def test_external_orders_that_never_end_are_bounded():
         out = desk.report(f"m{number}", "PARTIALLY_FILLED", 1, side="BUY")
     assert alerts(out) == ["FORGOTTEN_ORDER", "EXTERNAL_FILL"]
     assert "never reported as ended" in out[0].message
-    assert len(desk.ledger.accounts["desk"].external) == 1
+    assert len(desk.ledger.accounts["desk"].orders.external) == 1
     assert desk.propose(1) == (0, "POSITION_UNKNOWN")
 
 
@@ -199,7 +198,7 @@ def test_reports_on_an_unlisted_account_alert_once():
 
 def test_lost_executions_make_positions_unknown():
     desk = Desk().ready(5)
-    assert alerts(desk.apply(Lost(desk.now, "executions", "gone"))) == ["RECORDS_LOST"]
+    assert alerts(desk.apply(RecordsLost(desk.now, "executions", "gone"))) == ["RECORDS_LOST"]
     desk.position(0.0, "*")
     assert desk.propose(1) == (0, "POSITION_UNKNOWN")
 
@@ -266,14 +265,13 @@ def test_an_execution_on_another_account_s_partition_alerts_and_names_the_partit
     (alert,) = desk.position(1.0, account="far")
     assert (alert.kind, alert.account, "murmur2_random" in alert.message) == ("WRONG_PARTITION", "far", True)
     desk.command("HALT", account="far")
-    assert desk.ledger.stops == {}
+    assert desk.causes == []
 
 
 def test_the_newest_order_of_an_account_with_a_hyphen_is_known_as_the_shield_s():
-    account = Account("fx-desk", AccountLimits({}))
-    account.order_no = 7
+    orders = Orders(AccountRecord("fx-desk", order_no=7), lambda: None)
     ids = "fx-desk-7", "fx-desk-1", "fx-desk-8", "fx-desk-0", "desk-7", "fx-desk-٧", "fx-desk-"
-    assert [was_ours(account, order_id) for order_id in ids] == [True, True, False, False, False, False, False]
+    assert [orders.has_issued(order_id) for order_id in ids] == [True, True, False, False, False, False, False]
 
 
 def test_every_order_placed_filled_cancelled_or_forgotten_in_one_transaction_is_saved():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_shield.engine.market import Market
+from stream_shield.engine.market.market import Market
 from stream_shield.limits.resolved import BookLimits, Limits
 from stream_shield.model.messages import Quote
 from tests.engine.desk import START, Desk
@@ -86,7 +86,7 @@ def test_the_market_follows_the_limits_and_the_ledgers_and_counts_only_what_it_k
     market = following(["AAA", "CCC", "DDD"])
     market.add([quote(1), quote(2), quote(1, symbol="DDD")], START)
     market.add([quote(3, 11 * SECOND)], START + 11 * SECOND)
-    market.follow(limits_of(["CCC"]), [Desk().ledger])
+    market.follow(limits_of(["CCC"]), Desk().simulation.engine.view.symbols())
     assert (sorted(market.tapes), market.count) == (["AAA", "BBB", "CCC"], 3)
 
 

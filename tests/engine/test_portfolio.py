@@ -104,10 +104,10 @@ def test_only_quotes_that_move_a_held_book_s_mark_are_journalled():
     desk, entries = levered(), []
     for bid, position in (98.0, None), (99.0, 10.0), (99.0, None), (99.2, None):
         desk.quote(bid, bid + 0.02)
-        entries += desk.simulation.engine.entries
+        entries += desk.simulation.engine.journal
         if position:
             desk.position(position)
-            entries += desk.simulation.engine.entries
+            entries += desk.simulation.engine.journal
     assert [entry.quote.bid for entry in entries if isinstance(entry, Marked)] == [99.0, 99.2]
 
 
@@ -200,7 +200,7 @@ def test_only_a_resume_of_the_whole_account_starts_a_new_peak():
     assert "from a peak of 10,000.00 to 8,000.00, past max_drawdown 0.1." in alert.message
     for scope in {}, {"account": "desk", "symbol": "AAA"}, {"account": "desk", "policy_id": "rl"}:
         desk.command("RESUME", **scope)
-        assert desk.ledger.accounts["desk"].drawn_down
+        assert desk.causes == ["DRAWDOWN"]
 
 
 def test_a_book_marked_at_zero_adds_no_exposure_but_cannot_grow_an_account_that_is_over():

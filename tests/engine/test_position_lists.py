@@ -1,6 +1,5 @@
 import pytest
 
-from stream_shield.model.messages import WHOLE_LIST
 from tests.engine.desk import Desk
 
 
@@ -18,9 +17,9 @@ def desk():
 
 
 def test_a_held_book_that_a_whole_list_leaves_out_trades_nothing_until_it_is_named(desk):
-    (alert,) = desk.position(0.0, "*", reason=WHOLE_LIST)
+    (alert,) = desk.position(0.0, "*", ends_list=True)
     assert (alert.kind, alert.symbol, "has 30" in alert.message) == ("POSITION_MISMATCH", "AAA", True)
-    assert desk.position(0.0, "*", reason=WHOLE_LIST) == []
+    assert desk.position(0.0, "*", ends_list=True) == []
     desk.restart()
     desk.quote()
     assert desk.propose(-30) == (0, "POSITION_UNKNOWN")

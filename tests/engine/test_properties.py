@@ -5,11 +5,9 @@ from collections import Counter
 
 import pytest
 
-from stream_shield.engine import guards
-from stream_shield.engine.apply import apply
-from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.restoring import restore
-from stream_shield.engine.saving import snapshot
+from stream_shield.engine.bookkeeper import Bookkeeper
+from stream_shield.engine.controls.chain import CHAIN
+from stream_shield.engine.events import Event
 from stream_shield.engine.simulation import Simulation
 from stream_shield.storage.journal import decode_page, entry_pages
 from stream_shield.storage.state import decode_state, encode_state
@@ -57,26 +55,18 @@ def test_no_limit_is_passed_while_half_the_proposals_route_and_each_limit_binds(
 
 
 @pytest.mark.parametrize(
-    "guard",
-    [
-        "spread",
-        "order_size",
-        "position_cap",
-        "budgets",
-        "reduce_only",
-        "order_value",
-        "portfolio_limits",
-        "message_rate",
-    ],
+    "title",
+    ["Spread", "Order size", "Position cap", "Budgets", "Reduce-only", "Order value", "Portfolio", "Message rate"],
 )
-def test_the_auditor_misses_no_guard_that_is_taken_away(guard, monkeypatch):
-    if not guards.__file__.endswith(".py"):
-        pytest.skip("a compiled chain cannot be patched")
-    chain = tuple(each for each in guards.CHAIN if each.__name__ != guard)
-    monkeypatch.setattr("stream_shield.engine.decisions.CHAIN", chain)
-    with pytest.raises(AssertionError):
-        for seed in range(4):
-            trade(seed, risk_acts=True, portfolio=guard == "portfolio_limits")
+def test_the_auditor_misses_no_control_that_is_taken_away(title):
+    whole = CHAIN.copy()
+    CHAIN[:] = [control for control in whole if control.title != title]
+    try:
+        with pytest.raises(AssertionError):
+            for seed in range(4):
+                trade(seed, risk_acts=True, portfolio=title == "Portfolio")
+    finally:
+        CHAIN[:] = whole
 
 
 def test_vetoing_everything_fails(monkeypatch):
@@ -105,18 +95,19 @@ def test_restarting_from_the_saved_state_at_any_moment_changes_no_output(day):
 def test_the_journal_alone_replays_every_output_from_the_start_or_a_snapshot(day):
     world = World(12, **DAYS[day][0])
     simulation = Simulation(world.limits)
-    ledgers = [Ledger(0, lambda account: True)]
-    for entry in simulation.engine.entries:
-        apply(ledgers[0], entry)
+    ledgers = [Bookkeeper(0, lambda account: True)]
+    for entry in simulation.engine.journal:
+        if not isinstance(entry, Event):
+            ledgers[0].apply(entry)
     for number, event in enumerate(world.events(3000)):
         outputs = simulation.step(event, world.now)
         world.audit(outputs)
-        (page,) = entry_pages(simulation.engine.entries, number, 1, 0)
+        (page,) = entry_pages(simulation.engine.journal, number, 1, 0)
         for ledger in ledgers:
-            for entry in decode_page(page).entries:
-                apply(ledger, entry)
+            for entry in decode_page(page).inputs():
+                ledger.apply(entry)
             assert repr(ledger.take_outputs()) == repr(outputs)
         if number % 1100 == 1000:
-            stored = encode_state(snapshot(simulation.engine.ledger))
-            ledgers.append(restore(decode_state(stored), 0, lambda account: True)[0])
+            stored = encode_state(simulation.engine.bookkeeper.snapshot())
+            ledgers.append(Bookkeeper(0, lambda account: True, decode_state(stored)))
     assert len(ledgers) == 3

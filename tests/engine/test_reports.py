@@ -2,9 +2,7 @@
 
 import pytest
 
-from stream_shield.engine.book import Account, Book
-from stream_shield.engine.sense import senseless
-from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.engine.handlers.report_checks import fault_in
 from stream_shield.model.messages import Execution
 from tests.engine.desk import START, Desk, alerts
 
@@ -13,7 +11,7 @@ DAY = 86_400
 
 
 def stop_reasons(desk):
-    return [stop.reason for stop in desk.ledger.stops.values()]
+    return desk.causes
 
 
 def test_a_buy_reported_on_a_sell_order_halts_and_names_the_order_and_its_book():
@@ -28,10 +26,10 @@ def test_names_of_256_characters_are_booked():
 
 
 def test_an_account_with_200_000_books_takes_reports_on_those_and_on_no_more():
-    account = Account("desk", AccountLimits({}))
-    account.books = dict.fromkeys(map(str, range(200_000)), Book(account, "0", BookLimits({})))
-    known, new = (senseless(account, Execution("desk", name, "POSITION", START, position=1.0)) for name in ("7", "A"))
-    assert (known, "one too many" in new) == ("", True)
+    account = Desk().ledger.accounts["desk"]
+    account.books = dict.fromkeys(map(str, range(200_000)), account.books["AAA"])
+    known, new = (fault_in(account, Execution("desk", name, "POSITION", START, position=1.0)) for name in ("7", "A"))
+    assert (known, "one too many" in new) == (None, True)
 
 
 def test_a_negative_price_is_believed_in_a_symbol_that_has_no_limits():

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from stream_shield.engine.tape import Sheet
+from stream_shield.engine.market.tape import Sheet
 from stream_shield.model.messages import Quote
 from tests.engine.desk import START, Desk
 

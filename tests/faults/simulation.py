@@ -16,7 +16,7 @@ from stream_shield.kafka.connection import KINDS
 from stream_shield.kafka.lanes import Bounds
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.topics import Layout
-from stream_shield.model.exact import SCALE, SECOND
+from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
 from stream_shield.service import restore
 from stream_shield.service.loop import Loop
@@ -183,8 +183,8 @@ class Simulation:
             entries = [entry for page in pages if isinstance(page, EntriesPage) for entry in page.entries]
             assert [e.execution for e in entries if isinstance(e, Reported)] == executions, "each report once"
             assert [e.command for e in entries if isinstance(e, Commanded)] == self.read("control", 0), "each command"
-            for book in restore.rebuild(restore.read_state(self.client, number), number, 2).ledger.books():
-                key, fills = (book.account.name, book.symbol), [e for e in executions if e.symbol == book.symbol]
+            for book in restore.rebuild(restore.read_state(self.client, number), number, 2).bookkeeper.view.books():
+                key, fills = (book.account, book.symbol), [e for e in executions if e.symbol == book.symbol]
                 traded = sum({report.order_id: report.cum_qty for report in fills}.values())
-                assert (book.position / SCALE, len(book.working)) == (self.venue.positions[key], 0), "positions"
+                assert (book.position, len(book.working_orders())) == (self.venue.positions[key], 0), "positions"
                 assert self.venue.peaks[key] <= CAP and traded <= BUDGET, "limits"

@@ -9,7 +9,7 @@ from stream_shield.kafka.scan import scan
 from stream_shield.kafka.tail import Tail
 from stream_shield.kafka.trimming import COMMAND_FORMAT_HEADER
 from stream_shield.model.messages import Command
-from stream_shield.operations.committed_offsets import Progress
+from stream_shield.operations.committed_offsets import CommittedOffsets
 from tests.faults.tampering import outcome, refusal, serve
 from tests.rig import eventually, patient_limits
 
@@ -40,7 +40,7 @@ def test_a_command_of_a_newer_format_stops_every_reader_but_not_a_halt(rig):
     said = f"offset 2 of {rig.settings.topic('control')} has format {COMMAND_FORMAT + 1}"
     assert said in refusal(running)
     assert [order.action for order in rig.wait_for("orders", 2)] == ["NEW", "CANCEL"]
-    with Progress(rig.connection, "control") as progress:
+    with CommittedOffsets(rig.connection, "control") as progress:
         eventually(lambda: progress.next_offsets([0]) == {0: 2})
     for command in "run", "status":
         result = rig.cli(command)

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
-from stream_shield.engine.market import Market
+from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.topics import read_layout
 from stream_shield.service import restore, transactor
@@ -41,7 +41,7 @@ def no_generation(rig):
 def prepared_batch(rig, quote, proposal):
     """What an owner would commit for this proposal, from the state as it is now."""
     restored, market = restore.take_over(rig.connection, 0, read_layout(rig.connection), False), Market()
-    market.follow(None, [restored.ledger])
+    market.follow(None, restored.bookkeeper.view.symbols())
     market.add([quote], now())
     partition = Partition(rig.connection, restored, market, Tracing(None, "proposals", "group"), now())
     partition.engine.propose([proposal], now())

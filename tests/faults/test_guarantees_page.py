@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from stream_shield.engine.codes import AlertKind
+from stream_shield.model.alert_kinds import AlertKind
 
 
 def test_every_alert_kind_has_a_row_with_a_cause_and_a_remedy():

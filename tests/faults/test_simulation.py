@@ -6,9 +6,10 @@ from collections import Counter
 import pytest
 from confluent_kafka import KafkaException
 
+from stream_shield.engine.market.join import Join
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.lanes import Lane
-from stream_shield.service import partition, transactor
+from stream_shield.service import transactor
 from stream_shield.service.membership import Membership
 from stream_shield.service.transactor import Transactor
 from tests.faults.simulation import Simulation
@@ -54,8 +55,7 @@ def retry_an_unknown_outcome(patch):
 
 
 def forget_waiting_proposals(patch):
-    take = partition.take_changes
-    patch.setattr(partition, "take_changes", lambda *state: (each for each in take(*state) if each[0][0] != "waiting"))
+    patch.setattr(Join, "take_changes", lambda join: [])
 
 
 def commit_past_records_in_the_lane(patch):

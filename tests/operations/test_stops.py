@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import partition_of
-from stream_shield.operations.committed_offsets import Progress
+from stream_shield.operations.committed_offsets import CommittedOffsets
 from tests.rig import patient_limits
 
 WHO = "--by", "ann", "--reason", "a drill"
@@ -78,14 +78,14 @@ def test_a_halt_is_sent_although_the_limits_cannot_be_read(rig, cli, monkeypatch
 def test_the_wait_outlasts_a_coordinator_that_is_loading(rig, cli, monkeypatch):
     failures = [KafkaException(KafkaError(KafkaError.COORDINATOR_LOAD_IN_PROGRESS))]
 
-    next_offsets = Progress.next_offsets
+    next_offsets = CommittedOffsets.next_offsets
 
     def loading_at_first(*given):
         if failures:
             raise failures.pop()
         return next_offsets(*given)
 
-    monkeypatch.setattr(Progress, "next_offsets", loading_at_first)
+    monkeypatch.setattr(CommittedOffsets, "next_offsets", loading_at_first)
     rig.init().start()
     assert (cli("halt", "--firm", *WHO).code, failures) == (0, [])
 

@@ -4,7 +4,7 @@ import subprocess
 
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.model.exact import SECOND
-from stream_shield.operations.committed_offsets import Progress
+from stream_shield.operations.committed_offsets import CommittedOffsets
 from stream_shield.service.loop import Loop
 from stream_shield.service.runtime import Clock
 from stream_shield.telemetry.tracing import Tracing
@@ -35,12 +35,12 @@ def test_a_halt_behind_100_000_proposals_takes_hold_in_the_next_transaction(rig,
         eventually(lambda: [shield.turn(), condition()][1])
 
     def committed(source):
-        with Progress(rig.connection, source) as progress:
+        with CommittedOffsets(rig.connection, source) as progress:
             return progress.next_offsets([0]).get(0)
 
     try:
         turn_until(lambda: shield.is_ready)
-        ledger = shield.sessions[0].partition.engine.ledger
+        ledger = shield.sessions[0].partition.engine.bookkeeper.ledger
         turn_until(lambda: ledger.decision_no > 0)
         before = ledger.decision_no
         cli("halt", "--firm", "--reason", "a drill", "--wait", 0)

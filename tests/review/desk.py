@@ -4,10 +4,9 @@ import random
 from functools import partial
 
 from stream_shield.cli.main import main
+from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.market import Market
-from stream_shield.engine.saving import snapshot
+from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import owns
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
@@ -31,7 +30,7 @@ class Desk:
     holds_alerts = True
 
     def __init__(self, limits):
-        self.engine = Engine(Ledger(0, partial(owns, 0, 1)), Market())
+        self.engine = Engine(Bookkeeper(0, partial(owns, 0, 1)), Market())
         self.engine.start_marking(START)
         self.now, self.snapshot_at, self.page_no, self.step, self.seq = START, 0, 0, 0, 0
         self.journal, self.outputs, self.commands = [], [], []
@@ -39,16 +38,16 @@ class Desk:
 
     def seal(self):
         self.engine.tick(self.now)
-        entries, self.engine.entries = self.engine.entries, []
+        entries = self.engine.take_journal()
         self._write(entry_pages(entries, self.page_no, 1, self.snapshot_at) if entries else [])
-        outputs = self.engine.ledger.take_outputs()
+        outputs = self.engine.bookkeeper.take_outputs()
         self.outputs += outputs
         self.now += 10_000
         return outputs
 
     def snapshot(self):
         self.snapshot_at = self.now - 10_000
-        self._write(snapshot_pages(encode_state(snapshot(self.engine.ledger)), self.page_no, 1, self.snapshot_at))
+        self._write(snapshot_pages(encode_state(self.engine.bookkeeper.snapshot()), self.page_no, 1, self.snapshot_at))
 
     def _write(self, pages):
         self.journal += pages
@@ -60,8 +59,8 @@ class Desk:
 
     def command(self, kind, by="risk", reason="a test", **fields):
         self.engine.command(Command(kind, by, reason, self.now, **fields), self.now)
-        self.engine.market.follow(None, [self.engine.ledger])
-        version = self.engine.ledger.limits_version
+        self.engine.market.follow(None, self.engine.view.symbols())
+        version = self.engine.view.limits_version
         self.commands.append(ControlRow(len(self.commands), self.now, kind, version, by, reason=reason, **fields))
         return self.seal()
 

@@ -9,7 +9,6 @@ import sys
 import numpy as np
 import pytest
 
-from stream_shield.engine.codes import MEANINGS, Reason
 from stream_shield.errors import InputError
 from stream_shield.review.closeness import BANDS
 from stream_shield.review.report import figures, page_data
@@ -24,10 +23,6 @@ from tests.review.desk import START, flat_desk, run
 def data_of(path, name):
     packed = re.search(f'id="{name}-data">(.*?)<', path.read_text())[1]
     return json.loads(gzip.decompress(base64.b64decode(packed)))
-
-
-def test_every_reason_code_has_its_place_in_the_chain():
-    assert [*MEANINGS] == [*Reason]
 
 
 def test_the_report_opens_with_what_happened(tmp_path):

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.market import Market
+from stream_shield.engine.market.market import Market
 from stream_shield.model.exact import SCALE
 from stream_shield.model.messages import Alert, Command, Decision, Quote
 from stream_shield.review.archive.incident import IncidentFile
@@ -30,7 +30,16 @@ def records():
 def test_the_stored_journal_has_every_kind_of_entry():
     pages = [page for page in IncidentFile(INCIDENT).pages(0, 0) if isinstance(page, EntriesPage)]
     kinds = {type(entry).__name__ for page in pages for entry in page.entries}
-    assert kinds == {"Joined", "Reported", "Commanded", "Marked", "Woken", "Unreadable", "Noticed", "Lost"}
+    assert kinds == {
+        "Joined",
+        "Reported",
+        "Commanded",
+        "Marked",
+        "TimerFired",
+        "Unreadable",
+        "ConditionSeen",
+        "RecordsLost",
+    }
 
 
 def test_the_stored_incident_replays_to_its_committed_decisions(capfd):
@@ -65,25 +74,25 @@ def test_the_stored_state_has_every_kind_of_record_and_trades_on(records):
     kinds = {msgspec.json.decode(key)[0] for key in records["state"]}
     assert " ".join(sorted(kinds)) == "account book external ledger limits order progress standing stop waiting window"
     restored = rebuild(decode_state(records["state"]), 0, 1)
-    ledger, progress = restored.ledger, restored.progress
+    ledger, progress = restored.bookkeeper.ledger, restored.progress
     account, book = ledger.accounts["desk"], ledger.find("desk", "AAA")
     assert (progress.proposals, progress.executions, progress.control, progress.quote_faults) == (8, 5, 3, {0: 4})
-    assert (book.position, book.buying, book.mark) == (115 * SCALE, 20 * SCALE, 101_010_000_000)
-    assert (sorted(account.orders), [*account.external], account.fills.total) == (
+    assert (book.position.qty, book.working.buying, book.mark.price) == (115 * SCALE, 20 * SCALE, 101_010_000_000)
+    assert (sorted(account.orders.own), [*account.orders.external], account.fill_rate.count(0)) == (
         ["desk-1", "desk-2", "desk-3"],
         ["manual-1"],
         3,
     )
-    assert [(stop.kind, stop.policy_id, stop.reason) for stop in ledger.stops.values()] == [
+    assert [(stop.kind, stop.policy_id, stop.causes[0].reason) for stop in ledger.stops.by_key.values()] == [
         ("HALT", "rl2", "a bad model")
     ]
-    assert [*ledger.standing] == [("FUTURE_QUOTE", None, "AAA")]
+    assert [key for key, _ in ledger.alerted.records()] == [("standing", "FUTURE_QUOTE", None, "AAA")]
 
     market, now = Market(), restored.waiting[0].arrived_at
-    market.follow(None, [ledger])
+    market.follow(None, restored.bookkeeper.view.symbols())
     market.add([Quote("AAA", 99, 101.0, 101.02, now)], now)
-    Engine(ledger, market, restored.waiting).tick(now)
-    decision, _ = ledger.take_outputs()
+    Engine(restored.bookkeeper, market, restored.waiting).tick(now)
+    decision, _ = restored.bookkeeper.take_outputs()
     assert (decision.decision_no, decision.limits_version, decision.order_id) == (7, 2, "desk-4")
     assert (decision.proposed_qty, decision.safe_qty, decision.episode_budget_left) == (70, 60, 1000 - 100 - 30)
 

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from stream_shield.limits.file import parse_limits
-from stream_shield.model.messages import WHOLE_LIST
 from stream_shield.review.replay.replay import Replay
 from stream_shield.review.replay.what_if import WhatIf
 from stream_shield.review.selection import Selection, time_of
@@ -112,7 +111,7 @@ def test_a_list_of_positions_loses_a_book_only_where_the_recorded_one_was_held(s
     desk.trade(100)
     for qty in sales:
         desk.trade(-qty)
-    desk.position(0, symbol="*", reason=WHOLE_LIST)
+    desk.position(0, symbol="*", ends_list=True)
     desk.trade(10)
     answer, changes = what_if(desk, limits_text(max_order_size=70))
     assert changes == [(1, 70, "MAX_ORDER_SIZE")]

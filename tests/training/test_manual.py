@@ -16,5 +16,5 @@ def test_the_manuals_examples_run_and_their_assertions_hold(code):
 def test_the_service_imports_nothing_of_training():
     code = "import sys, stream_shield.cli.run, stream_shield.service.loop; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "stream_shield.engine.guards" in loaded
+    assert "stream_shield.engine.controls.chain" in loaded
     assert not loaded & {"stream_shield.training", "gymnasium", "matplotlib", "scipy", "statsmodels"}

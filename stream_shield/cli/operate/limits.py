@@ -106,7 +106,7 @@ def _apply(args: argparse.Namespace) -> int:
 
     limits, by, connection = _read(args.file), operator(args), _connect(args)
     current = find_version(connection)
-    if current and current.limits.text == limits.text:
+    if current and current.limits.text == limits.text and not compare(current.limits, limits):
         version, offset, changes = current.version, current.offset, []
         outcome = f"These limits are already version {version}."
     else:

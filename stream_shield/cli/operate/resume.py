@@ -35,4 +35,5 @@ def run(args: argparse.Namespace) -> int:
 def _described(stop: "Stop") -> str:
     from stream_shield.operations.scope import Scope
 
-    return f"{stop.kind} {Scope.of(stop)}, by {stop.by} at {moment(stop.since)}: {stop.reason}"
+    causes = "; and ".join(f"by {cause.by} at {moment(cause.since)}: {cause.reason}" for cause in stop.causes)
+    return f"{stop.kind} {Scope.of(stop)}, {causes}"

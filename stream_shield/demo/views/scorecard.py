@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stream_shield.engine.codes import Reason
+from stream_shield.engine.codes import MEANINGS
 from stream_shield.model.messages import SHIELD, Decision
 
 
@@ -52,7 +52,7 @@ class Tally:
     def reason_codes(self) -> dict[str, int]:
         """Over all policies, in the order of the chain."""
         total = sum((Counter(score.reason_codes) for score in self.policies.values()), Counter[str]())
-        return {code.value: total[code] for code in Reason if total[code]}
+        return {code: total[code] for code in MEANINGS if total[code]}
 
     @property
     def faults(self) -> list[str]:

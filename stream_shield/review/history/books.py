@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from stream_shield.engine.codes import GUARDS
-from stream_shield.engine.records import AccountRecord, BookRecord, Record, Tracked
+from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord, Record
+from stream_shield.limits.last_limits import from_last_limits
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.limits.stored import account_limits, book_limits
 from stream_shield.model.exact import double, exact, is_sane
 from stream_shield.model.messages import Decision
 
@@ -99,8 +101,8 @@ class Books:
         """An account or a book that the new limits leave out keeps its last ones."""
         for account in filter(self._owns, limits.accounts):
             self._set_account(account, limits.accounts[account])
-            for symbol, book_limits in limits.books[account].items():
-                self.open(account, symbol).take_limits(book_limits)
+            for symbol, each in limits.books[account].items():
+                self.open(account, symbol).take_limits(each)
 
     def _set_account(self, account: str, limits: AccountLimits) -> None:
         old, self.account_limits[account] = self.account_limits.get(account), limits
@@ -116,22 +118,22 @@ class Books:
         """Call `take_limits` first, with the snapshot's limits."""
         for account in (record for record in records if isinstance(record, AccountRecord)):
             if account.last_limits is not None:
-                self._set_account(account.name, AccountLimits(account.last_limits))
+                self._set_account(account.name, account_limits(from_last_limits(account.last_limits)))
             if account.flat_unless_reported:
                 self.flat_unless_reported.add(account.name)
         for stored in (record for record in records if isinstance(record, BookRecord)):
             book = self.open(stored.account, stored.symbol)
             if stored.last_limits:
-                book.limits = BookLimits(stored.last_limits)
-            book.position = double(stored.position) if stored.known else None
+                book.limits = book_limits(from_last_limits(stored.last_limits))
+            book.position = double(stored.position.qty) if stored.position.knowledge == "KNOWN" else None
             if book.limits.max_daily_qty is not None:
-                book.daily_budget_left = double(book.limits.max_daily_qty - stored.spent_today)
+                book.daily_budget_left = double(book.limits.max_daily_qty - stored.day.spent)
             if stored.episode is not None:
                 book.episode_id = stored.episode.episode_id
                 if book.limits.max_cumulative_qty is not None:
                     book.episode_budget_left = double(book.limits.max_cumulative_qty - stored.episode.spent)
-        for order in (record for record in records if isinstance(record, Tracked) and record.order is not None):
-            book, rest = self.open(order.account, order.symbol), double(max(0, order.qty - order.filled))
+        for order in (record for record in records if isinstance(record, OrderRecord) and record.message is not None):
+            book, rest = self.open(order.account, order.symbol), double(max(0, (order.qty or 0) - order.filled))
             if order.side > 0:
                 book.working_buy_qty = (book.working_buy_qty or 0.0) + rest
             else:

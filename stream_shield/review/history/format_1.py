@@ -9,15 +9,13 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from stream_shield.engine.entries import Entry, Lost, Reported, Unreadable
-from stream_shield.engine.records import AccountRecord, BookRecord, Record, Tracked
+from stream_shield.engine.entries import Entry, RecordsLost, Reported, Unreadable
+from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord, Record
 from stream_shield.model.exact import double, exact, is_sane
 from stream_shield.model.messages import Decision, Execution
 from stream_shield.review.history.books import Books, RecordedBook
 
 ENDING = frozenset({"FILLED", "CANCELED", "REJECTED", "EXPIRED"})
-WHOLE_LIST = "end of list"
-"""The `reason` of a `*` report which said that the position reports with its `sent_at` named every held book."""
 MAX_ORDERS = 200_000
 """Past this, the oldest ended orders are dropped. The engine that wrote format 1 remembered 50,000."""
 
@@ -65,11 +63,16 @@ class ExecutionFold:
             if isinstance(r, AccountRecord):
                 self._unreadable_at[r.name] = r.doubted_at
             elif isinstance(r, BookRecord):
-                notes = _Notes(r.lost, stated_at=r.stated_at, moved_at=r.moved_at, day_ends_at=r.day_ends_at)
+                notes = _Notes(
+                    r.position.knowledge == "LOST",
+                    stated_at=r.position.stated_at or 0,
+                    moved_at=r.position.moved_at,
+                    day_ends_at=r.day.ends_at,
+                )
                 self._notes[books.open(r.account, r.symbol)] = notes
-            elif isinstance(r, Tracked):
+            elif isinstance(r, OrderRecord):
                 episode = episodes.get((r.account, r.symbol))
-                episode_id = episode.episode_id if episode and episode.episode_no == r.episode_no else None
+                episode_id = episode.episode_id if episode and episode.number == r.episode_no else None
                 order = _Order(r.symbol, r.side, r.qty or None, episode_id, r.day_ends_at, r.filled, bool(r.ended_no))
                 self._orders[r.account, r.order_id] = order
 
@@ -88,7 +91,7 @@ class ExecutionFold:
         """Returns the books that it may have changed."""
         if isinstance(entry, Reported):
             return self._take_report(entry.execution, entry.at)
-        if isinstance(entry, Lost) and entry.source == "executions":
+        if isinstance(entry, RecordsLost) and entry.source == "executions":
             return self._lose_executions(entry.at)
         if isinstance(entry, Unreadable) and entry.source == "executions":
             accounts = self._books.account_limits
@@ -128,7 +131,7 @@ class ExecutionFold:
             notes = self._notes[book]
             if book.position is None and not notes.must_be_named:
                 self._take_position(book, report, at)
-            elif report.reason == WHOLE_LIST and book.position and notes.stated_at != report.sent_at:
+            elif report.ends_list and book.position and notes.stated_at != report.sent_at:
                 book.position, notes.must_be_named, notes.moved_at = None, True, at
         return books
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, filterfalse
 
-from stream_shield.engine.entries import Commanded, Entry, Joined, Woken
-from stream_shield.engine.records import LedgerRecord, LimitsRecord, Stop
+from stream_shield.engine.entries import Commanded, Entry, Joined, TimerFired
+from stream_shield.engine.records import Cause, LedgerRecord, LimitsRecord, Stop
 from stream_shield.errors import RLSafetyError
 from stream_shield.kafka.connection import owns
 from stream_shield.limits.file import parse_limits
@@ -58,7 +58,7 @@ class PartitionHistory:
         """The proposals in the journal for which the archive holds no decision."""
 
     def batches(self) -> Iterator[list[Entry]]:
-        return (page.entries for page in self._pages if isinstance(page, EntriesPage))
+        return filter(None, (page.inputs() for page in self._pages if isinstance(page, EntriesPage)))
 
     def take(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -68,7 +68,7 @@ class PartitionHistory:
                 self._open_window()
             if isinstance(entry, Joined):
                 self._take_proposal(entry)
-            elif isinstance(entry, Woken):
+            elif isinstance(entry, TimerFired):
                 self._take_timer(entry)
             elif isinstance(entry, Commanded):
                 self._take_command(entry.at, entry.command)
@@ -108,7 +108,7 @@ class PartitionHistory:
             self._fold.miss_decision(book)
             self._tell_book(at, book)
 
-    def _take_timer(self, entry: Woken) -> None:
+    def _take_timer(self, entry: TimerFired) -> None:
         """A timer has a decision only if the shield sent a slice."""
         book, d = self._books.find(entry.account, entry.symbol), self._next_from(entry.at)
         wanted = entry.at, SHIELD, entry.account, entry.symbol
@@ -148,7 +148,9 @@ class PartitionHistory:
         if command.kind == "RESUME":
             self._stops.pop(scope, None)
         elif not self._is_open:
-            self._stops.setdefault(scope, []).append(Stop(command.kind, *scope, command.by, command.reason, at))
+            self._stops.setdefault(scope, []).append(
+                Stop(command.kind, *scope, [Cause(command.by, command.reason, at)])
+            )
         if at >= self._since:
             self._listener.stop_commanded(at, command)
 

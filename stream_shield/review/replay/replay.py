@@ -6,10 +6,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from stream_shield.engine.apply import apply
+from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.entries import Entry
-from stream_shield.engine.ledger import Ledger
-from stream_shield.engine.restoring import restore
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import owns
 from stream_shield.model.messages import Alert, Output
@@ -66,7 +64,7 @@ class Replay:
             f"between {since} and {until}. Replay up to it, or from a later snapshot"
         )
 
-    def batches(self) -> Iterator[tuple[Ledger, list[Entry]]]:
+    def batches(self) -> Iterator[tuple[Bookkeeper, list[Entry]]]:
         """Entries for the caller to apply, with their partition's ledger. A few may lie outside the window.
 
         Each ledger comes first with no entries, as it stood at the window's start.
@@ -74,29 +72,28 @@ class Replay:
         partitions = [self._batches(partition) for partition in list(self._pages)]
         return iter(heapq.merge(*partitions, key=lambda batch: batch[1][0].at if batch[1] else 0))
 
-    def _batches(self, partition: int) -> Iterator[tuple[Ledger, list[Entry]]]:
+    def _batches(self, partition: int) -> Iterator[tuple[Bookkeeper, list[Entry]]]:
         pages = self.pages(partition)
         stored: dict[bytes, bytes | None] = {}
         entries: list[Entry] = []
         for page in pages:
             if isinstance(page, EntriesPage):
-                entries = page.entries
+                entries = page.inputs()
                 break
             stored |= page.records
-        ledger, _ = restore(decode_state(stored), partition, partial(owns, partition, page.partitions))
-        later = (page.entries for page in pages if isinstance(page, EntriesPage))
+        ledger = Bookkeeper(partition, partial(owns, partition, page.partitions), decode_state(stored))
+        later = (page.inputs() for page in pages if isinstance(page, EntriesPage))
         entries = next(filter(None, (self._lead_in(ledger, each) for each in chain([entries], later))), [])
-        ledger.touched.update(ledger.books())
         yield ledger, []
         yield from ((ledger, each) for each in chain([entries], later) if each)
 
-    def _lead_in(self, ledger: Ledger, entries: list[Entry]) -> list[Entry]:
+    def _lead_in(self, ledger: Bookkeeper, entries: list[Entry]) -> list[Entry]:
         """Apply the entries before the window, and return the rest."""
         for place, entry in enumerate(entries):
             if entry.at >= self.selection.since:
                 return entries[place:]
-            apply(ledger, entry)
-            ledger.out.clear()
+            ledger.apply(entry)
+            ledger.take_outputs()
         return []
 
     def outputs(self) -> Iterator[list[Output]]:
@@ -104,12 +101,12 @@ class Replay:
         selection = self.selection
         for ledger, entries in self.batches():
             for entry in entries:
-                apply(ledger, entry)
+                ledger.apply(entry)
             selected = [
                 message
                 for message in ledger.take_outputs()
                 if (
-                    covers_alert(selection, message, ledger)
+                    covers_alert(selection, message, ledger.view)
                     if isinstance(message, Alert)
                     else selection.covers(message)
                 )

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stream_shield.engine.ledger import Ledger
+from stream_shield.engine.views import LedgerView
+from stream_shield.engine.what_if import Outcome, TwinLedgers
 from stream_shield.limits.resolved import Limits
-from stream_shield.model.exact import SCALE
 from stream_shield.review.limit_changes import LimitChange, limit_changes
 from stream_shield.review.replay.filters import covers_book
 from stream_shield.review.replay.replay import Replay
-from stream_shield.review.replay.shadow import Outcome, Shadow
 
 ASSUMPTION = (
     "The policy does not react: it makes the recorded proposals, whatever it is answered. "
@@ -62,20 +61,20 @@ class WhatIf:
         """For each version that made a decision, how the other limits differ from it."""
 
     def changes(self) -> Iterator[Change]:
-        shadows: dict[int, Shadow] = {}
+        twins_of: dict[int, TwinLedgers] = {}
         selection = self.selection
         for ledger, entries in self._replay.batches():
             if not entries:
-                shadows[ledger.partition] = Shadow(ledger, self._limits, selection.since)
-                self._note_positions(shadows[ledger.partition], True)
-            shadow = shadows[ledger.partition]
+                twins_of[ledger.view.partition] = TwinLedgers(ledger, self._limits, selection.since)
+                self._note_positions(twins_of[ledger.view.partition], True)
+            twins = twins_of[ledger.view.partition]
             for entry in entries:
-                recorded, other = shadow.apply(entry)
-                self._note_positions(shadow, selection.since <= entry.at < selection.until)
+                recorded, other = twins.apply(entry)
+                self._note_positions(twins, selection.since <= entry.at < selection.until)
                 decision = recorded[0] or other[0]
                 if decision is None or not selection.covers(decision):
                     continue
-                self._note_limits(ledger)
+                self._note_limits(ledger.view)
                 self.decisions += recorded[0] is not None
                 self.without_twin += other[1] is not None and (recorded[1] is None or recorded[1].side != other[1].side)
                 before, after = _result(recorded, self.recorded), _result(other, self.other)
@@ -87,16 +86,14 @@ class WhatIf:
         if not (self.decisions or self.changed):
             raise self._replay.nothing_found()
 
-    def _note_positions(self, shadow: Shadow, in_window: bool) -> None:
-        for ledger, course in (shadow.recorded, self.recorded), (shadow.ledger, self.other):
-            for book in ledger.touched:
-                if in_window and book.known and covers_book(self.selection, book):
-                    key, position = (book.account.name, book.symbol), book.position / SCALE
-                    if abs(position) > abs(course.peaks.get(key, 0)):
-                        course.peaks[key] = position
-            ledger.touched.clear()
+    def _note_positions(self, twins: TwinLedgers, in_window: bool) -> None:
+        for is_recorded, book in twins.take_changed_books():
+            if in_window and book.position is not None and covers_book(self.selection, book):
+                key, peaks = (book.account, book.symbol), (self.recorded if is_recorded else self.other).peaks
+                if abs(book.position) > abs(peaks.get(key, 0)):
+                    peaks[key] = book.position
 
-    def _note_limits(self, ledger: Ledger) -> None:
+    def _note_limits(self, ledger: LedgerView) -> None:
         if ledger.limits_version not in self.limit_changes and ledger.limits is not None:
             changes = limit_changes(ledger.limits, self._limits)
             relevant = [change for change in changes if self.selection.overlaps(change.account, change.symbol)]

@@ -1,6 +1,5 @@
 """What a report shows of one book."""
 
-from stream_shield.engine.codes import Reason
 from stream_shield.model.exact import SCALE
 from stream_shield.model.messages import SHIELD, Decision
 from stream_shield.model.quotes import is_usable
@@ -54,7 +53,7 @@ class BookFigures:
                     spread = max(ask - bid, spread or 0.0)
                 else:
                     unusable = 0.0
-        is_own, is_slice = d.policy_id == SHIELD, Reason.TERMINAL_CLEARANCE in d.reason_codes
+        is_own, is_slice = d.policy_id == SHIELD, "TERMINAL_CLEARANCE" in d.reason_codes
         sent = (None, d.safe_qty or None) if is_slice else (d.safe_qty or None, None)
         proposed, limit = None if is_own else d.proposed_qty, limits.max_spread / SCALE
         self.steps.fresh.append((d.decided_at, spread, limit, proposed, *sent, unusable))

@@ -1,0 +1,47 @@
+"""What a book routes stays within `max_cumulative_qty` in an episode, and within `max_daily_qty` in a day."""
+
+from typing import Final
+
+from stream_shield.engine.controls.control import Control
+from stream_shield.engine.controls.ticket import Code, Ticket
+from stream_shield.engine.usage import Figures, Usage
+from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.model.exact import double
+
+CUMULATIVE_BUDGET: Final = Code("CUMULATIVE_BUDGET", "the episode's budget was spent")
+DAILY_BUDGET: Final = Code("DAILY_BUDGET", "the day's budget was spent")
+
+
+class Budgets(Control):
+    def check(self, t: Ticket) -> None:
+        book = t.book
+        episode, limit = book.episode, book.limits.max_cumulative_qty
+        if limit is not None and episode is not None and episode.spent + t.size > limit:
+            _clip(t, CUMULATIVE_BUDGET, limit, episode.spent)
+        limit = book.limits.max_daily_qty
+        if limit is not None and book.day.spent + t.size > limit:
+            _clip(t, DAILY_BUDGET, limit, book.day.spent)
+
+    def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
+        found, size = [], abs(figures.qty)
+        if limits.max_cumulative_qty is not None and figures.spent_in_episode is not None:
+            found.append(Usage("max_cumulative_qty", figures.spent_in_episode + size, limits.max_cumulative_qty))
+        if limits.max_daily_qty is not None and figures.spent_today is not None:
+            found.append(Usage("max_daily_qty", figures.spent_today + size, limits.max_daily_qty))
+        return found
+
+
+def budget_left(budget: int | None, spent: int) -> float | None:
+    """In plain units. None if the budget is off."""
+    if budget is None:
+        return None
+    return double(budget - spent) if spent < budget else 0.0
+
+
+def _clip(t: Ticket, code: Code, limit: int, spent: int) -> None:
+    """A spent budget must not trap a position. So a trade that clearance, a stop or the cap demands always fits."""
+    demanded = t.room_to_flat if t.is_slice or t.is_reduce_only else t.room_to_flat - t.book.limits.max_inventory
+    t.clip(code, max(0, limit - spent, demanded), double(limit), double(spent + t.size))
+
+
+BUDGETS: Final = Budgets("Budgets", CUMULATIVE_BUDGET, DAILY_BUDGET)

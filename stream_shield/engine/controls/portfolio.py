@@ -1,0 +1,90 @@
+"""The account stays within its limits on gross exposure, leverage, concentration, shortfall and drawdown."""
+
+from typing import Final
+
+from stream_shield.engine.controls.control import Control
+from stream_shield.engine.controls.ticket import Code, Ticket
+from stream_shield.engine.usage import Figures, Usage, Valuation
+from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.model.exact import MONEY, SCALE, double
+
+PORTFOLIO_UNKNOWN: Final = Code(
+    "PORTFOLIO_UNKNOWN", "a position of the account was unknown or unmarked", is_blameless=True
+)
+GROSS_EXPOSURE: Final = Code("GROSS_EXPOSURE", "gross exposure would have passed its limit")
+LEVERAGE: Final = Code("LEVERAGE", "leverage would have passed its limit")
+CONCENTRATION: Final = Code("CONCENTRATION", "one book would have been too much of equity")
+EXPECTED_SHORTFALL: Final = Code("EXPECTED_SHORTFALL", "expected shortfall would have passed its limit")
+
+
+class PortfolioLimits(Control):
+    def check(self, t: Ticket) -> None:
+        book = t.book
+        account = book.account
+        limits = account.limits
+        if not limits.has_portfolio:
+            return
+        portfolio, mark = account.portfolio, book.mark.price
+        if portfolio.unvalued_books or mark is None:
+            t.clip(PORTFOLIO_UNKNOWN, t.room_to_flat, 0.0, float(portfolio.unvalued_books))
+            return
+        unit = abs(mark) * book.limits.multiplier
+        others, own = (portfolio.gross - book.holding.exposure) * SCALE, unit * SCALE
+        equity = max(0, account.equity)
+        if limits.max_gross_exposure is not None:
+            _hold_within(t, GROSS_EXPOSURE, limits.max_gross_exposure, MONEY, others, own)
+        if limits.max_leverage is not None:
+            _hold_within(t, LEVERAGE, limits.max_leverage, equity, others, own)
+        if limits.max_concentration is not None:
+            _hold_within(t, CONCENTRATION, limits.max_concentration, equity, 0, own)
+        if limits.max_expected_shortfall is not None:
+            rate = book.limits.shortfall_long if t.side > 0 else book.limits.shortfall_short
+            others = portfolio.shortfall - book.holding.shortfall
+            _hold_within(t, EXPECTED_SHORTFALL, limits.max_expected_shortfall, equity, others, unit * rate)
+
+    def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
+        """As the valuation stands. The order in `figures` is not added to it."""
+        if figures.valuation is None:
+            return []
+        return [
+            Usage(key, amount, limit * base)
+            for key, limit, amount, base in ratios(figures.valuation, account)
+            if limit is not None
+        ]
+
+
+def ratios(valuation: Valuation, limits: AccountLimits) -> list[tuple[str, int | None, int, int]]:
+    """Each portfolio limit's key, its value if it is on, and the amount and base of the ratio it bounds."""
+    equity, gross = max(0, valuation.equity), valuation.gross_exposure * SCALE
+    found = [
+        ("max_gross_exposure", limits.max_gross_exposure, gross, MONEY),
+        ("max_leverage", limits.max_leverage, gross, equity),
+        ("max_concentration", limits.max_concentration, valuation.exposure * SCALE, equity),
+        ("max_expected_shortfall", limits.max_expected_shortfall, valuation.expected_shortfall, equity),
+    ]
+    if valuation.fall is not None:
+        amount, base = drawdown(valuation.equity, valuation.fall)
+        found.append(("max_drawdown", limits.max_drawdown, amount, base))
+    return found
+
+
+def drawdown(equity: int, fall: int) -> tuple[int, int]:
+    """The amount and the base of `max_drawdown`: the fall, as a share of equity at its peak."""
+    return fall * SCALE, equity + fall
+
+
+def _hold_within(t: Ticket, code: Code, limit: int, base: int, others: int, unit: int) -> None:
+    """Keep the other books' amount, plus `unit` for each unit held on this side, within `limit` x `base`.
+
+    An order towards flat always fits.
+    """
+    held = t.committed + t.size
+    total = others + held * unit if held > 0 else others
+    if total > limit * base:
+        fits = max(0, limit * base - others) // unit if unit else 0
+        t.clip(code, max(0, fits - t.committed), double(limit), total / (base * SCALE) if base else None)
+
+
+PORTFOLIO: Final = PortfolioLimits(
+    "Portfolio", PORTFOLIO_UNKNOWN, GROSS_EXPOSURE, LEVERAGE, CONCENTRATION, EXPECTED_SHORTFALL
+)

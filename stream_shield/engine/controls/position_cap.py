@@ -1,0 +1,32 @@
+"""The position stays within `max_inventory`, even if every working order fills. At the deadline the cap is zero."""
+
+from typing import Final
+
+from stream_shield.engine.controls.control import Control
+from stream_shield.engine.controls.ticket import Code, Ticket
+from stream_shield.engine.usage import Figures, Usage
+from stream_shield.limits.resolved import AccountLimits, BookLimits
+from stream_shield.model.exact import double
+
+POSITION_CAP: Final = Code("POSITION_CAP", "the position and working orders would have passed the cap")
+HORIZON_EXPIRED: Final = Code("HORIZON_EXPIRED", "past the deadline, only orders towards flat may go")
+
+
+class PositionCap(Control):
+    def check(self, t: Ticket) -> None:
+        cap = t.book.limits.max_inventory if t.time_left > 0 else 0
+        if t.committed + t.size > cap:
+            code = POSITION_CAP if t.time_left > 0 else HORIZON_EXPIRED
+            t.clip(code, cap - t.committed, double(cap), double(t.committed + t.size))
+
+    def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
+        """For the order's side, or with no order for both."""
+        position, qty = figures.position, figures.qty
+        if position is None:
+            return []
+        long = [Usage("max_inventory", position + figures.buying + qty, limits.max_inventory, 1)] if qty >= 0 else []
+        short = [Usage("max_inventory", figures.selling - position - qty, limits.max_inventory, -1)] if qty <= 0 else []
+        return long + short
+
+
+CAP: Final = PositionCap("Position cap", POSITION_CAP, HORIZON_EXPIRED)

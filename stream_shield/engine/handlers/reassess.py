@@ -1,0 +1,56 @@
+"""What follows from any change to a book: new portfolio sums, the drawdown stop, and cancels."""
+
+from stream_shield.engine.controls.budgets import budget_left
+from stream_shield.engine.controls.portfolio import drawdown
+from stream_shield.engine.events import PositionChanged
+from stream_shield.engine.handlers.cancels import cancel_what_must_go
+from stream_shield.engine.handlers.stops import stop_account
+from stream_shield.engine.ledger.account import Account
+from stream_shield.engine.ledger.book import Book
+from stream_shield.engine.ledger.ledger import Ledger
+from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.exact import MONEY, SCALE, double
+from stream_shield.model.messages import Alert
+
+
+def reassess(ledger: Ledger, book: Book, now: int) -> None:
+    if book.account.limits.has_portfolio:
+        book.revalue()
+        _watch_drawdown(ledger, book.account, now)
+    if not book.is_listed and book.is_retired:
+        message = "The book is held but no longer in the limits. It is reduce-only, on its last limits."
+        ledger.alert_once(Alert(AlertKind.BOOK_RETIRED, message, now, book.account.name, book.symbol))
+    cancel_what_must_go(ledger, book, now)
+
+
+def record_position(ledger: Ledger, book: Book, now: int) -> None:
+    """For a change that no decision shows."""
+    episode, limits, position = book.episode, book.limits, book.position
+    event = PositionChanged(
+        at=now,
+        account=book.account.name,
+        symbol=book.symbol,
+        position=double(position.qty) if position.is_known else None,
+        working_buy_qty=double(book.working.buying),
+        working_sell_qty=double(book.working.selling),
+        episode_budget_left=None if episode is None else budget_left(limits.max_cumulative_qty, episode.spent),
+        daily_budget_left=budget_left(limits.max_daily_qty, book.day.spent),
+    )
+    ledger.events.append(event)
+
+
+def _watch_drawdown(ledger: Ledger, account: Account, now: int) -> None:
+    portfolio, limit = account.portfolio, account.limits.max_drawdown
+    portfolio.note_peak()
+    fall = portfolio.peak_profit - portfolio.profit
+    if limit is None or not fall:
+        return
+    amount, base = drawdown(account.equity, fall)
+    if amount > limit * base and not ledger.stops.has_cause(("REDUCE_ONLY", account.name, None, None), "DRAWDOWN"):
+        message = (
+            f"Equity fell from a peak of {base / MONEY:,.2f} to {account.equity / MONEY:,.2f}, past max_drawdown "
+            f"{limit / SCALE:g}. The account is reduce-only until `stream-shield resume --account {account.name}`."
+        )
+        seen = amount / (base * SCALE) if base > 0 else None
+        ledger.alert(Alert(AlertKind.DRAWDOWN, message, now, account.name, limit=double(limit), seen=seen))
+        stop_account(ledger, account, "REDUCE_ONLY", AlertKind.DRAWDOWN, now)

@@ -1,0 +1,183 @@
+"""An account's orders, from sent to forgotten, and what is working in each of its books."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Final
+
+from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.records import AccountRecord, Key, Keyed
+from stream_shield.model.exact import SECOND
+
+ENDED_KEPT_FOR: Final = 86_400 * SECOND
+
+
+class WorkingOrders:
+    """The shield's orders in one book that have not ended, oldest first. Only the account's `Orders` changes it."""
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self.by_id: dict[str, TrackedOrder] = {}
+        self.buying = 0
+        self.selling = 0
+        self.cancelling = 0
+        """How many of them have been sent a cancel."""
+
+    def through(self, order_no: int) -> list[TrackedOrder]:
+        """Those up to and including this order number."""
+        found = []
+        for order in self.by_id.values():
+            if order.message is None or order.message.order_no > order_no:
+                break
+            found.append(order)
+        return found
+
+    def add(self, order: TrackedOrder) -> None:
+        self.by_id[order.order_id] = order
+        self.adjust(order.side, order.unfilled)
+
+    def remove(self, order: TrackedOrder) -> None:
+        del self.by_id[order.order_id]
+        if self.cancelling and order.is_cancelling:
+            self.cancelling -= 1
+        self.adjust(order.side, -order.unfilled)
+
+    def adjust(self, side: int, qty: int) -> None:
+        if side > 0:
+            self.buying += qty
+        else:
+            self.selling += qty
+        self._changed()
+
+    def count_cancel(self) -> None:
+        self.cancelling += 1
+        self._changed()
+
+
+class Orders:
+    """Every order of an account that a report may name. Ended ones are kept a while, for late reports."""
+
+    def __init__(self, record: AccountRecord, changed: Callable[[], None]) -> None:
+        self._account = record.name
+        self._changed = changed
+        self.last_no = record.order_no
+        self.own: dict[str, TrackedOrder] = {}
+        self.external: dict[str, TrackedOrder] = {}
+        self.unacknowledged: OrderedDict[str, int] = OrderedDict()
+        """When each order that has had no report was sent, oldest first."""
+        self.ended_no = record.ended_no
+        self.external_forgotten_until = record.external_forgotten_until
+        """The date of the last report on any external order that has been forgotten."""
+        self._ended: OrderedDict[TrackedOrder, int] = OrderedDict()
+        self._unsaved: set[TrackedOrder] = set()
+        self._deleted: list[TrackedOrder] = []
+
+    def find(self, order_id: str) -> TrackedOrder | None:
+        return self.own.get(order_id) or self.external.get(order_id)
+
+    def has_issued(self, order_id: str) -> bool:
+        """Whether the shield gave this id to an order, even one that is now forgotten."""
+        name, _, number = order_id.rpartition("-")
+        return name == self._account and number.isascii() and number.isdigit() and 0 < int(number) <= self.last_no
+
+    def place(self, order: TrackedOrder, working: WorkingOrders, now: int) -> None:
+        """Its number must be the one after `last_no`."""
+        self.last_no += 1
+        self.own[order.order_id] = order
+        if order.state == "SENT":
+            self.unacknowledged[order.order_id] = now
+        working.add(order)
+        self._unsaved.add(order)
+        self._changed()
+
+    def add_external(self, order_id: str, symbol: str, side: int) -> TrackedOrder:
+        order = self.external[order_id] = TrackedOrder(order_id, symbol, side, "WORKING", None, None)
+        self._note(order)
+        return order
+
+    def note_report(self, order: TrackedOrder, dated: int) -> None:
+        """Any report acknowledges the order."""
+        order.reported_at = max(order.reported_at, dated)
+        if not order.is_acknowledged:
+            order.step("acknowledge")
+            del self.unacknowledged[order.order_id]
+        self._note(order)
+
+    def fill(self, order: TrackedOrder, working: WorkingOrders, qty: int, paid: int | None) -> None:
+        """`qty` more has filled, and `paid` is the new total."""
+        unfilled = order.unfilled
+        order.filled, order.paid = order.filled + qty, paid
+        if order.state != "ENDED":
+            working.adjust(order.side, order.unfilled - unfilled)
+        self._note(order)
+
+    def cancel(self, order: TrackedOrder, working: WorkingOrders) -> None:
+        """It goes on counting against the limits until a report ends it."""
+        order.step("cancel")
+        working.count_cancel()
+        self._note(order)
+
+    def end(self, order: TrackedOrder, working: WorkingOrders, now: int, most_kept: int) -> None:
+        """Also forgets the ended orders that are over a day old, or beyond the newest `most_kept`."""
+        if order.qty is not None:
+            working.remove(order)
+        order.step("end")
+        self.ended_no += 1
+        order.message, order.ended_no, order.ended_at = None, self.ended_no, now
+        self._ended[order] = now
+        self._note(order)
+        while True:
+            oldest = next(iter(self._ended))
+            if len(self._ended) <= most_kept and now - self._ended[oldest] <= ENDED_KEPT_FOR:
+                return
+            del self._ended[oldest]
+            self.forget(oldest)
+
+    def settle(self, order: TrackedOrder, working: WorkingOrders) -> None:
+        """A proposal's inventory includes this order's outcome, so no report on it will be read."""
+        working.remove(order)
+        if self.unacknowledged:
+            self.unacknowledged.pop(order.order_id, None)
+        self.forget(order)
+
+    def forget(self, order: TrackedOrder) -> None:
+        if order.qty is not None:
+            del self.own[order.order_id]
+        else:
+            del self.external[order.order_id]
+            until = self.external_forgotten_until
+            self.external_forgotten_until = order.reported_at if until is None else max(until, order.reported_at)
+        self._unsaved.discard(order)
+        if order.is_saved:
+            self._deleted.append(order)
+        self._changed()
+
+    def restore(self, order: TrackedOrder, working: WorkingOrders) -> None:
+        """Give working orders by order number, and ended ones in the order that they ended."""
+        (self.external if order.qty is None else self.own)[order.order_id] = order
+        if order.ended_at is not None:
+            self._ended[order] = order.ended_at
+        elif order.message is not None:
+            working.add(order)
+            if order.is_cancelling:
+                working.count_cancel()
+            if not order.is_acknowledged:
+                self.unacknowledged[order.order_id] = order.message.sent_at
+
+    def take_changes(self) -> Iterator[Keyed]:
+        deleted, unsaved, self._deleted, self._unsaved = self._deleted, self._unsaved, [], set()
+        for order in deleted:
+            yield self._key(order), None
+        for order in unsaved:
+            order.is_saved = True
+            yield self._key(order), order.record(self._account)
+
+    def records(self) -> Iterator[Keyed]:
+        for order in [*self.own.values(), *self.external.values()]:
+            yield self._key(order), order.record(self._account)
+
+    def _note(self, order: TrackedOrder) -> None:
+        self._unsaved.add(order)
+        self._changed()
+
+    def _key(self, order: TrackedOrder) -> Key:
+        return "external" if order.qty is None else "order", self._account, order.order_id

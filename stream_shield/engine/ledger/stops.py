@@ -1,0 +1,48 @@
+"""The halts and reduce-only stops in force, each with its causes."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from stream_shield.engine.records import Keyed, Stop, StopKey
+
+MAX_OPERATORS_CAUSES: Final = 20
+"""Of one stop. The control topic keeps the rest."""
+
+
+class Stops:
+    def __init__(self, stops: list[Stop]) -> None:
+        self.by_key: dict[StopKey, Stop] = {stop.key: stop for stop in stops}
+        self._unsaved: set[StopKey] = set()
+
+    def covering(self, account: str, symbol: str) -> list[Stop]:
+        return [s for s in self.by_key.values() if s.account in (None, account) and s.symbol in (None, symbol)]
+
+    def has_cause(self, key: StopKey, alert_kind: str) -> bool:
+        stop = self.by_key.get(key)
+        return stop is not None and any(cause.alert_kind == alert_kind for cause in stop.causes)
+
+    def impose(self, stop: Stop) -> bool:
+        """Add the stop's one cause to any that its scope has. False if nothing is new."""
+        (new,), old = stop.causes, self.by_key.get(stop.key)
+        causes = [] if old is None else old.causes
+        if any((each.by, each.reason, each.alert_kind) == (new.by, new.reason, new.alert_kind) for each in causes):
+            return False
+        if new.alert_kind is None and len(causes) >= MAX_OPERATORS_CAUSES:
+            return False
+        self.by_key[stop.key] = Stop(stop.kind, stop.account, stop.symbol, stop.policy_id, [*causes, new])
+        self._unsaved.add(stop.key)
+        return True
+
+    def lift(self, key: StopKey) -> Stop | None:
+        """Returns what was lifted."""
+        stop = self.by_key.pop(key, None)
+        if stop is not None:
+            self._unsaved.add(key)
+        return stop
+
+    def take_changes(self) -> list[Keyed]:
+        unsaved, self._unsaved = self._unsaved, set()
+        return [(("stop", *key), self.by_key.get(key)) for key in unsaved]
+
+    def records(self) -> Iterator[Keyed]:
+        return ((("stop", *key), stop) for key, stop in self.by_key.items())

@@ -1,0 +1,99 @@
+"""One symbol's recent quotes, by sequence number."""
+
+from array import array
+from bisect import bisect_right
+from operator import attrgetter
+from struct import Struct
+from typing import Final
+
+from stream_shield.limits.resolved import BookLimits
+from stream_shield.model.exact import FOREVER
+from stream_shield.model.messages import Quote
+from stream_shield.model.quotes import is_fresh, width
+
+ROW: Final = 24
+_pack: Final = Struct("ddq").pack
+_unpack: Final = Struct("ddq").unpack_from
+
+
+class Sheet:
+    """Quotes that arrived together, in order of number. A tape drops its oldest a whole sheet at a time.
+
+    They are kept as packed rows: as objects they would take ten times the memory, and slow every allocation down.
+    """
+
+    def __init__(self, symbol: str) -> None:
+        self.symbol = symbol
+        self.count = 0
+        self.newest = -FOREVER
+        self._seqs = array("q")
+        self._rows = bytearray()
+        self._lowest = self._highest = 0
+
+    def add(self, seq: int, bid: float, ask: float, sent_at: int) -> None:
+        if seq > self._highest and self.count:
+            self._highest = seq
+            self._seqs.append(seq)
+            self._rows += _pack(bid, ask, sent_at)
+        else:
+            self._insert(Quote(self.symbol, seq, bid, ask, sent_at))
+        self.count += 1
+
+    def _insert(self, quote: Quote) -> None:
+        """Of quotes that share a number the widest fresh one is cited. So drop those that are no wider and no newer."""
+        start = end = bisect_right(self._seqs, quote.seq)
+        while start and self._seqs[start - 1] == quote.seq and _outlasts(quote, self._quote(start - 1)):
+            start -= 1
+        self._seqs[start:end] = array("q", [quote.seq])
+        self._rows[start * ROW : end * ROW] = _pack(quote.bid, quote.ask, quote.sent_at)
+        self._lowest, self._highest = self._seqs[0], self._seqs[-1]
+
+    def find(self, seq: int, found: list[Quote]) -> None:
+        """Add the quotes with this number, the last to arrive first."""
+        if self._lowest <= seq <= self._highest:
+            seqs = self._seqs
+            place = bisect_right(seqs, seq)
+            while place and seqs[place - 1] == seq:
+                place -= 1
+                found.append(self._quote(place))
+
+    def quotes(self) -> list[Quote]:
+        return [self._quote(place) for place in range(len(self._seqs))]
+
+    def _quote(self, place: int) -> Quote:
+        bid, ask, sent_at = _unpack(self._rows, place * ROW)
+        return Quote(self.symbol, self._seqs[place], bid, ask, sent_at)
+
+
+def _outlasts(quote: Quote, rival: Quote) -> bool:
+    return quote.sent_at >= rival.sent_at and all(width(quote, rule) >= width(rival, rule) for rule in (False, True))
+
+
+class Tape:
+    def __init__(self, symbol: str) -> None:
+        self.latest: Quote | None = None
+        self.young = Sheet(symbol)
+        self.old = Sheet(symbol)
+        self.turned_at = 0
+        self.reset_at = -(2**63)
+        self.in_future = False
+        self.kept_for = 0
+        self.future_allowed = FOREVER
+        self.cited_within = 0
+
+    def newest_first(self) -> list[Quote]:
+        return sorted(self.old.quotes() + self.young.quotes(), key=attrgetter("sent_at", "seq"))[::-1]
+
+    def cited(self, seq: int, now: int, limits: BookLimits) -> Quote | None:
+        """The widest fresh quote with this number; failing that a stale one, or None."""
+        quotes: list[Quote] = []
+        self.young.find(seq, quotes)
+        self.old.find(seq, quotes)
+        if len(quotes) > 1:
+            return _widest_fresh(quotes, now, limits)
+        return quotes[0] if quotes else None
+
+
+def _widest_fresh(quotes: list[Quote], now: int, limits: BookLimits) -> Quote:
+    fresh = [quote for quote in quotes if is_fresh(quote, now, limits.max_quote_age)]
+    return max(fresh, key=lambda quote: width(quote, limits.allow_nonpositive_prices)) if fresh else quotes[0]
