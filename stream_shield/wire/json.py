@@ -4,7 +4,7 @@ NaN and the infinities are written as strings, so that the output is strict JSON
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import pydantic_core
@@ -12,29 +12,34 @@ from msgspec.structs import asdict
 
 from stream_shield.model.messages import Command, Message
 from stream_shield.wire.codec import Codec, M, UnreadableError
-from stream_shield.wire.schemas import NOT_ON_THE_WIRE, wire_fields
+from stream_shield.wire.schemas import NOT_ON_THE_WIRE, nested_fields, wire_fields, wire_names
 
 
 @cache
-def named_form(kind: type[Message]) -> type[msgspec.Struct]:
-    """A struct with the message's wire fields alone, so that a record cannot set `trace`."""
-    spec = [
-        (f.name, f.type, msgspec.field(default=f.default, default_factory=f.default_factory))  # type: ignore[call-overload]
-        for f in wire_fields(kind)
-    ]
-    return msgspec.defstruct(kind.__name__, spec, gc=False)
+def _not_plain(kind: type[Message]) -> list[str]:
+    """The fields that need converting for JSON: tuples, which may hold structs, and bytes, which become base64."""
+    return [*nested_fields(kind), *(f.name for f in wire_fields(kind) if bytes in (f.type, *get_args(f.type)))]
+
+
+@cache
+def _known(kind: type[Message]) -> frozenset[str]:
+    return frozenset(wire_names(kind))
 
 
 def to_fields(message: Message) -> dict[str, Any]:
     fields = asdict(message)
     fields.pop(NOT_ON_THE_WIRE, None)
-    plain: dict[str, Any] = msgspec.to_builtins(fields)
-    return plain
+    for name in _not_plain(type(message)):
+        fields[name] = msgspec.to_builtins(fields[name])
+    return fields
 
 
 def from_fields(kind: type[M], fields: object) -> M:
+    """Fields that are not in the message's schema are ignored, so a record cannot set `trace`."""
+    if isinstance(fields, dict) and not (known := _known(kind)).issuperset(fields):
+        fields = {name: value for name, value in fields.items() if name in known}
     try:
-        return kind(**asdict(msgspec.convert(fields, named_form(kind), strict=False)))
+        return msgspec.convert(fields, kind, strict=False)
     except (msgspec.ValidationError, OverflowError) as error:
         raise UnreadableError(f"it is no {kind.__name__}: {error}"[:300]) from None
 
@@ -46,7 +51,7 @@ def refuse_unknown_fields(kind: type[Message], record: object) -> None:
     """
     if kind is Command and isinstance(record, dict):
         for name, value in record.items():
-            if value is not None and name not in named_form(kind).__struct_fields__:
+            if value is not None and name not in wire_names(kind):
                 raise UnreadableError(f"it has the field {name!r:.100}, which this release does not know: upgrade it")
 
 

@@ -8,12 +8,13 @@ from stream_shield.errors import InputError
 from stream_shield.files.toml import unknown_key
 from stream_shield.model.messages import Command, Execution, Message, Proposal, Quote
 from stream_shield.wire.codec import MAX_RECORD_BYTES
-from stream_shield.wire.json import dump_json, from_fields, load_json, named_form, to_fields
+from stream_shield.wire.json import dump_json, from_fields, load_json, to_fields
+from stream_shield.wire.schemas import wire_names
 
 Event: TypeAlias = Quote | Proposal | Execution | Command
 
 KINDS: dict[str, type[Event]] = {"quote": Quote, "proposal": Proposal, "execution": Execution, "command": Command}
-KEYS = {name: frozenset({"type", "at", *named_form(kind).__struct_fields__}) for name, kind in KINDS.items()}
+KEYS = {name: frozenset({"type", "at", *wire_names(kind)}) for name, kind in KINDS.items()}
 MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES[Command]
 LAST_MOMENT = 32_503_680_000_000_000
 """The year 3000. A later `at` is nanoseconds by mistake."""
@@ -42,7 +43,7 @@ def read_events(file: BinaryIO, name: str) -> Iterator[tuple[int, Event | None]]
 def _event(text: bytes) -> tuple[int, Event | None]:
     if not (text.startswith(b"{") and isinstance(fields := load_json(text), dict)):
         raise InputError("each line must be one JSON object, with no list round them and no comments")
-    name, at = str(fields.get("type")).lower(), fields.get("at")
+    name, at = str(fields.pop("type", None)).lower(), fields.pop("at", None)
     if name != "tick" and name not in KINDS:
         raise InputError(f"type must be one of {', '.join(KINDS)} or tick")
     if type(at) is not int or not 0 <= at < LAST_MOMENT:

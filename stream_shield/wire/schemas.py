@@ -1,6 +1,7 @@
 """The Avro schemas of the messages."""
 
 import json
+from collections.abc import KeysView
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -29,6 +30,12 @@ def released_texts(kind: type[Message]) -> list[str]:
 
 def wire_fields(kind: type[Message]) -> list[msgspec.structs.FieldInfo]:
     return [field for field in msgspec.structs.fields(kind) if field.name != NOT_ON_THE_WIRE]
+
+
+@cache
+def wire_names(kind: type[Message]) -> KeysView[str]:
+    """In the struct's order."""
+    return dict.fromkeys(field.name for field in wire_fields(kind)).keys()
 
 
 def nested_fields(kind: type[Message]) -> dict[str, Any]:

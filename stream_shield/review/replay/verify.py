@@ -8,7 +8,7 @@ from stream_shield.model.messages import Alert, Decision, Order
 from stream_shield.review.archive.base import all_committed
 from stream_shield.review.replay.replay import Replay
 from stream_shield.review.selection import time_of
-from stream_shield.wire.json import named_form
+from stream_shield.wire.schemas import wire_names
 
 MAX_UNMATCHED = 200_000
 """The comparison stops once this many messages have no counterpart, which bounds its memory."""
@@ -71,7 +71,7 @@ class _Matching:
         # The trace travels in headers, and is no field of the message.
         committed.trace = replayed.trace
         if replayed != committed:
-            for name in named_form(type(replayed)).__struct_fields__:
+            for name in wire_names(type(replayed)):
                 ours, theirs = getattr(replayed, name), getattr(committed, name)
                 # NaN is not equal to itself, so values that differ are also compared as text.
                 if ours != theirs and repr(ours) != repr(theirs):

@@ -12,7 +12,8 @@ from stream_shield.review.report.book_figures import HOLDINGS, STEPS, BookFigure
 from stream_shield.review.report.figures import SLICES_A_BOOK, TABLE_ROWS, Figures
 from stream_shield.review.report.thinning import Series
 from stream_shield.review.selection import trace_id
-from stream_shield.wire.json import dump_json, named_form
+from stream_shield.wire.json import dump_json
+from stream_shield.wire.schemas import wire_names
 
 SLICES_ON_THE_PAGE = 6000
 TABLE_BYTES = 5_000_000
@@ -104,7 +105,7 @@ def _outcome(decision: Decision) -> str:
 
 def _table_columns(decisions: list[Decision], figures: Figures) -> dict[str, list[Any]]:
     origin, orders = figures.first_at, [figures.orders.get(decision.order_id or "") for decision in decisions]
-    names = named_form(type(decisions[0])).__struct_fields__ if decisions else ()
+    names = wire_names(type(decisions[0])) if decisions else ()
     columns = {name: [getattr(decision, name) for decision in decisions] for name in names}
     return columns | {
         # These go as text, since JavaScript rounds integers above 2**53.
