@@ -53,19 +53,23 @@ def feed(rig, folder, count):
     show("feed", quotes=count, seconds=seconds(*SHIELD, "feed", quotes, "--symbol=Z", "--speed=max", env=rig.env))
 
 
-def oms_client(rig, count):
-    new = [Order("NEW", f"d-{n}", n, "d", "A", "BUY", 1.0, 9.0, "IOC", "rl", "e", n, 2**60, 0) for n in range(count)]
+def oms_client(rig, count, method):
+    """`method` is "poll" or "poll_batch"."""
+    terms = "d", "A", "BUY", 1.0, 9.0, "IOC", "rl", "e", 1, 2**60, 0
+    new = [Order("NEW", f"{method}-{n}", n, *terms) for n in range(count)]
     with OmsClient(rig.settings) as oms:
         eventually(lambda: list(oms.poll(0.1)) or oms.is_ready)
         for value in rig.connection.codec("orders").encode_all(new):
             rig.publisher.producer.produce(rig.settings.topic("orders"), value, b"d")
             rig.publisher.producer.poll(0)
         rig.publisher.flush()
-        start = time.perf_counter()
-        for _, order in zip(new, oms.orders(), strict=False):
-            oms.report(order, "FILLED", 1.0, 9.0)
+        start, taken = time.perf_counter(), 0
+        while taken < count:
+            for order in getattr(oms, method)():
+                oms.report(order, "FILLED", 1.0, 9.0)
+                taken += 1
         oms.flush()
-    show("OMS client: take and report", orders=count, per_sec=count / (time.perf_counter() - start))
+    show(f"OMS client: {method} and report", orders=count, per_sec=count / (time.perf_counter() - start))
 
 
 def served(rig, books):
@@ -98,7 +102,8 @@ def main():
             simulate(Path(folder), count)
             with rig() as desk:
                 feed(desk.init(), Path(folder), count)
-                oms_client(desk, count)
+                oms_client(desk, count, "poll_batch")
+                oms_client(desk, min(count, 20_000), "poll")
             with rig() as desk:
                 served(desk, books)
 

@@ -4,8 +4,11 @@ import random
 import time
 from contextlib import suppress
 
-from stream_shield.clients import QuoteClient
+from stream_shield.clients import QuoteClient, Settings
+from stream_shield.demo.desk_marks import require_test_desk
+from stream_shield.kafka.connection import Connection
 
+require_test_desk(Connection(Settings.load()), ["quotes"])  # Made-up prices must not reach a live desk.
 cents = 10_000
 
 with suppress(KeyboardInterrupt), QuoteClient() as feed:

@@ -1,6 +1,7 @@
 """Everything that a policy, an OMS or a feed needs to trade through the shield."""
 
 from stream_shield.clients.oms import OmsClient
+from stream_shield.clients.outbox import UndeliveredError
 from stream_shield.clients.policy import PolicyClient
 from stream_shield.clients.quotes import QuoteClient
 from stream_shield.errors import ShieldError
@@ -19,4 +20,5 @@ __all__ = [
     "QuoteClient",
     "Settings",
     "ShieldError",
+    "UndeliveredError",
 ]

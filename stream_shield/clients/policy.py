@@ -1,19 +1,20 @@
 """A policy's side of the shield: read quotes, propose, get the decision."""
 
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import Self
 
+from stream_shield.clients.closing import Client
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Decision, Proposal, Quote
+from stream_shield.model.messages import SHIELD, Decision, Proposal, Quote
 from stream_shield.telemetry.client_spans import SendSpans
 
 log = logging.getLogger(__name__)
@@ -22,9 +23,11 @@ QUOTES_SINCE = SECOND
 FIRST_QUOTE_SEC = 5.0
 MAX_QUOTES_BACK = 50_000
 MAX_UNREAD_DECISIONS = 10_000
+CLOSE_TIMEOUT_SEC = 2.0
+"""Short, because a proposal that takes longer to arrive is stale."""
 
 
-class PolicyClient:
+class PolicyClient(Client):
     """One policy trading for one account. Use it from one thread, as a context manager."""
 
     def __init__(self, account: str, policy_id: str, symbols: Iterable[str], settings: Settings | None = None) -> None:
@@ -32,11 +35,12 @@ class PolicyClient:
             raise InputError(f"symbols must be a list, as in [{symbols!r}]")
         self.account, self.policy_id, self.symbols = account, policy_id, frozenset(symbols)
         connection = Connection(settings or Settings.load())
-        self._publisher = Publisher(connection)
+        self._publisher = Publisher(connection, perishable=True)
         self._spans = SendSpans(self._publisher.prepare("proposals"))
         self._steps: dict[str, tuple[str, int]] = {}
         self._newest: dict[str, tuple[int, int]] = {}
         self._unread: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)
+        self._slices: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)
         own = [partition_of(account, connection.require("decisions"))]
         with ExitStack() as opened:
             self._decisions: Tail[Decision] = opened.enter_context(Tail(connection, "decisions", own))
@@ -44,19 +48,17 @@ class PolicyClient:
                 Tail(connection, "quotes", since=now() - QUOTES_SINCE, most=MAX_QUOTES_BACK)
             )
             self._opened = opened.pop_all()
+        super().__init__()
 
-    def __enter__(self) -> Self:
-        return self
+    def _finish_writing(self) -> None:
+        self._publisher.flush(CLOSE_TIMEOUT_SEC)
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        with self._opened:
-            self._publisher.flush()
+    def _stop_reading(self, is_clean: bool) -> None:
+        self._opened.close()
 
     def latest_quotes(self, timeout: float = 1.0) -> list[Quote]:
         """The newest quote of each symbol that has had one since the last call. Empty if none comes in time."""
+        self._reading_thread = threading.current_thread()
         latest: dict[str, Quote] = {}
         deadline = time.monotonic() + timeout
         while True:
@@ -127,6 +129,19 @@ class PolicyClient:
             found = self._poll(max(0, deadline - time.monotonic()))
         return found
 
+    def clearance_slices(self, timeout: float = 0.0) -> list[Decision]:
+        """The orders that the shield has made by itself in this policy's books, and that have not been returned yet.
+
+        Each is a decision with the `policy_id` "shield". They answer no proposal, so `decisions` leaves them out.
+        """
+        deadline = time.monotonic() + timeout
+        self._unread += self._poll(0)
+        while not self._slices and time.monotonic() < deadline:
+            self._unread += self._poll(max(0, deadline - time.monotonic()))
+        slices = list(self._slices)
+        self._slices.clear()
+        return slices
+
     def decision_for(self, proposal: Proposal, timeout: float = 15.0) -> Decision:
         """Wait for the decision. The default outlasts a takeover; past it, the proposal can only be vetoed as stale."""
         wanted = proposal.symbol, proposal.episode_id, proposal.step, proposal.quote_seq
@@ -139,9 +154,14 @@ class PolicyClient:
                     return decision
             self._unread += found
             if time.monotonic() >= deadline:
-                self._publisher.flush()
-                raise ShieldError(f"no decision came in {timeout:g} s: check that `stream-shield run` is running")
-            found = self._poll(max(0, deadline - time.monotonic()))
+                raise ShieldError(f"no decision came in {timeout:g} s: {self._why_no_decision()}")
+            if not (found := self._poll(min(1, max(0, deadline - time.monotonic())))):
+                self._publisher.poll()  # Raises if Kafka has refused the proposal.
+
+    def _why_no_decision(self) -> str:
+        if self._publisher.wait(0):
+            return "Kafka has not confirmed the proposal, which may still arrive and be decided. Check the brokers"
+        return "check that `stream-shield run` is running, and the brokers"
 
     def propose(
         self,
@@ -171,8 +191,11 @@ class PolicyClient:
         return self.decision_for(proposal)
 
     def _poll(self, timeout: float) -> list[Decision]:
-        decisions = self._decisions.poll(timeout)
-        own = [each for each in decisions if each.account == self.account and each.policy_id == self.policy_id]
+        """Returns this policy's new decisions, and sets the shield's own aside."""
+        self._reading_thread = threading.current_thread()
+        decisions = [each for each in self._decisions.poll(timeout) if each.account == self.account]
+        self._slices += (each for each in decisions if _is_slice(each) and each.symbol in self.symbols)
+        own = [each for each in decisions if each.policy_id == self.policy_id]
         for decision in own:
             # A policy that restarts in mid-episode learns from its first veto where the steps had got to.
             if decision.reason_codes == ("DUPLICATE",):
@@ -180,3 +203,8 @@ class PolicyClient:
                 if episode == decision.episode_id:
                     self._steps[decision.symbol] = episode, max(last, int(decision.checks[0].limit or 0))
         return own
+
+
+def _is_slice(decision: Decision) -> bool:
+    """A proposal that takes the shield's name is vetoed, so its decision has no order."""
+    return decision.policy_id == SHIELD and decision.order_id is not None

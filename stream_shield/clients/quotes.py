@@ -1,26 +1,31 @@
 """A feed's side of the shield: publish the best bid and offer."""
 
-from typing import Self
-
+from stream_shield.clients.closing import Client
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
 from stream_shield.model.messages import Quote
 
+CLOSE_TIMEOUT_SEC = 10.0
 
-class QuoteClient:
-    """Give each symbol one client. Use it from one thread, as a context manager."""
+
+class QuoteClient(Client):
+    """Give each symbol one client. Use it from one thread, as a context manager.
+
+    It outlives an outage. Quotes that Kafka has not confirmed in 30 s are given up, and the log says how many.
+    """
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self._publisher = Publisher(Connection(settings or Settings.load()))
+        self._publisher = Publisher(Connection(settings or Settings.load()), perishable=True)
         self._publisher.prepare("quotes")
         self._last_seq = 0
+        super().__init__()
 
-    def __enter__(self) -> Self:
-        return self
+    def _finish_writing(self) -> None:
+        self._publisher.flush(CLOSE_TIMEOUT_SEC)
 
-    def __exit__(self, *_: object) -> None:
-        self.flush()
+    def _stop_reading(self, is_clean: bool) -> None:
+        """A feed reads nothing."""
 
     def publish(
         self, symbol: str, bid: float, ask: float, *, seq: int | None = None, sent_at: int | None = None

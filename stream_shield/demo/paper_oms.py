@@ -71,7 +71,7 @@ class PaperOms(Background):
             oms.flush()
             self._opened.set()
             while not stopping.is_set():
-                for order in oms.poll(POLL_SEC):
+                for order in oms.poll_batch(POLL_SEC):
                     send(venue.take(order, now()))
                 self.is_ready = oms.is_ready
                 for quote in quotes.poll(0):

@@ -1,10 +1,13 @@
 """Writes messages to the shield's input topics: framed, keyed, and never silently dropped."""
 
-from collections.abc import Iterator, Sequence
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection
@@ -14,9 +17,14 @@ from stream_shield.model.messages import Command, Execution, Proposal, Quote
 from stream_shield.telemetry.headers import Headers
 from stream_shield.wire.reshaping import OWN_SHAPE
 
+log = logging.getLogger(__name__)
+
 Input = Quote | Proposal | Execution | Command
+OnDelivery = Callable[[KafkaError | None, Message], None]
 
 DELIVERY_TIMEOUT_MS = 30_000
+TIMEOUTS = (KafkaError._MSG_TIMED_OUT, KafkaError._TIMED_OUT, KafkaError._TIMED_OUT_QUEUE)
+WARNING_INTERVAL_SEC = 10.0
 
 
 def produce(producer: Producer, topic: str, value: bytes | None, key: str | bytes | None, **options: Any) -> None:
@@ -40,19 +48,21 @@ def unmasked() -> Iterator[None]:
 
 
 class Publisher:
-    """A failed delivery raises `ShieldError` from the next call."""
+    """A record that Kafka refuses, or does not confirm in 30 s, raises `ShieldError` from the next call.
 
-    def __init__(self, connection: Connection, properties: dict[str, Any] | None = None) -> None:
-        self._connection = connection
-        self._failures: list[str] = []
-        failures = self._failures
+    Quotes and proposals are `perishable`: worthless after an outage, which their sender should outlive. One of those
+    that times out is logged instead, and only `flush` raises for it.
+    """
 
-        def failed(error: KafkaError, record: Any) -> None:
-            failures[:] = [f"a record for {record.topic()} was not delivered: {error.str()}"]
-
-        reports = {"on_delivery": failed, "delivery.report.only.error": True}
+    def __init__(
+        self, connection: Connection, properties: dict[str, Any] | None = None, *, perishable: bool = False
+    ) -> None:
+        self._connection, self._perishable = connection, perishable
+        self._failures = _Failures()
+        reports = {"on_delivery": self._failures, "delivery.report.only.error": True}
         self.producer = connection.producer({"message.timeout.ms": DELIVERY_TIMEOUT_MS} | reports | (properties or {}))
         self._names: dict[MessageTopic, str] = {}
+        self._next_warning_at = 0.0
 
     def prepare(self, topic: MessageTopic) -> str:
         """Check that the topic exists and fetch its metadata, which a first send could wait a second for."""
@@ -74,10 +84,19 @@ class Publisher:
             self._names[topic] = name
         return self._names[topic]
 
-    def send(self, topic: MessageTopic, message: Input, headers: Headers | None = None) -> None:
-        self.send_all(topic, [message], headers)
+    def send(
+        self, topic: MessageTopic, message: Input, headers: Headers | None = None, on_delivery: OnDelivery | None = None
+    ) -> None:
+        self.send_all(topic, [message], headers, on_delivery)
 
-    def send_all(self, topic: MessageTopic, messages: Sequence[Input], headers: Headers | None = None) -> None:
+    def send_all(
+        self,
+        topic: MessageTopic,
+        messages: Sequence[Input],
+        headers: Headers | None = None,
+        on_delivery: OnDelivery | None = None,
+    ) -> None:
+        """With `on_delivery`, the caller deals with the failure of these records."""
         name, codec = self.prepare(topic), self._connection.codec(topic)
         if topic == "control":
             headers = [*(headers or ()), COMMAND_HEADER]
@@ -88,30 +107,76 @@ class Publisher:
         if max(map(len, values), default=0) > codec.max_bytes:
             raise InputError(f"a {codec.kind.__name__} may have {codec.max_bytes:,} bytes at most: shorten its names")
         try:
-            with unmasked():
-                for message, value in zip(messages, values, strict=True):
-                    produce(self.producer, name, value, _key(message), headers=headers)
-                self.producer.poll(0)
-        except KafkaException as error:
+            for message, value in zip(messages, values, strict=True):
+                produce(self.producer, name, value, _key(message), headers=headers, on_delivery=on_delivery)
+        except (KafkaException, SystemError) as error:
             raise _refused(error) from None
-        self._raise_failure()
+        self.poll()
 
-    def flush(self) -> None:
-        """Return once the broker has everything that was sent."""
+    def poll(self, timeout: float = 0) -> None:
+        """Hear Kafka's answers, waiting that long at most for a first."""
         try:
-            with unmasked():
-                self.producer.flush()
-        except KafkaException as error:
+            self.producer.poll(timeout)
+        except (KafkaException, SystemError) as error:
             raise _refused(error) from None
-        self._raise_failure()
+        failures = self._failures
+        if failures.refusal or (failures.timed_out and not self._perishable):
+            raise ShieldError(failures.pop())
+        if failures.timed_out and time.monotonic() >= self._next_warning_at:
+            self._next_warning_at = time.monotonic() + WARNING_INTERVAL_SEC
+            log.warning("%s", failures.pop())
 
-    def _raise_failure(self) -> None:
-        if self._failures:
+    def wait(self, timeout: float) -> int:
+        """Send what is queued, and wait that long at most. Returns how many records Kafka has yet to confirm."""
+        try:
+            return self.producer.flush(timeout)
+        except (KafkaException, SystemError) as error:
+            raise _refused(error) from None
+
+    def flush(self, timeout: float = inf) -> None:
+        """Return once Kafka has everything that was sent. Past `timeout` it raises, and the records stay queued."""
+        deadline = time.monotonic() + timeout
+        # In short waits, so that Ctrl-C is heard.
+        while (waiting := self.wait(min(0.1, timeout))) and time.monotonic() < deadline:
+            pass
+        if self._failures.refusal or self._failures.timed_out:
             raise ShieldError(self._failures.pop())
+        if waiting:
+            raise ShieldError(_unconfirmed(waiting, ", ".join(self._names.values())))
 
 
-def _refused(error: KafkaException) -> ShieldError:
-    return ShieldError(f"Kafka takes no record from this client ({error.args[0].str()}): check this login's ACLs")
+class _Failures:
+    """The producer's delivery callback. It keeps what the caller has not been told yet."""
+
+    def __init__(self) -> None:
+        self.refusal: str | None = None
+        self.timed_out = 0
+        self._topic: str | None = None
+
+    def __call__(self, error: KafkaError, record: Message) -> None:
+        if error.code() in TIMEOUTS:
+            self.timed_out, self._topic = self.timed_out + 1, record.topic()
+        else:
+            self.refusal = f"a record for {record.topic()} was not delivered: {error.str()}"
+
+    def pop(self) -> str:
+        message = self.refusal or _unconfirmed(self.timed_out, self._topic)
+        self.refusal, self.timed_out = None, 0
+        return message
+
+
+def _unconfirmed(count: int, topic: str | None) -> str:
+    """A broker that was frozen writes what it was sent when it wakes, so a timeout does not mean a loss."""
+    return (
+        f"Kafka has not confirmed {count:,} of the records for {topic}, which may or may not arrive: check the brokers"
+    )
+
+
+def _refused(error: KafkaException | SystemError) -> Exception:
+    cause = error.__cause__ if isinstance(error, SystemError) else error  # See `unmasked`.
+    if not isinstance(cause, KafkaException):
+        return error
+    return ShieldError(f"Kafka takes no record from this client ({cause.args[0].str()}): check this login's ACLs")
 
 
 def _key(message: Input) -> bytes | None:

@@ -3,13 +3,14 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from concurrent.futures import Future
 from math import inf
 from typing import Any, Generic, Self
 
-from confluent_kafka import Message
+from confluent_kafka import Message, TopicCollection
+from confluent_kafka.admin import TopicDescription  # type: ignore[attr-defined]
 
-from stream_shield.kafka.connection import LATEST, Connection, UnreachableError
+from stream_shield.kafka.connection import LATEST, TIMEOUT, Connection
 from stream_shield.kafka.decoding import decode_values
 from stream_shield.kafka.lanes import BATCH, STALL_RETRY, Reader
 from stream_shield.kafka.settings import MessageTopic
@@ -48,6 +49,7 @@ class Tail(Generic[M]):
     ) -> None:
         """`most` bounds the records of each partition that `since` goes back over."""
         self._widen_at = time.monotonic() + WIDEN_INTERVAL if partitions is None else inf
+        self._description: Future[TopicDescription] | None = None
         self._connection = connection
         self._topic = topic
         numbers = [*range(connection.require(topic))] if partitions is None else partitions
@@ -73,10 +75,7 @@ class Tail(Generic[M]):
 
     def poll(self, timeout: float) -> list[M]:
         """What has come, in order within each partition. It waits that long at most for a first record."""
-        if time.monotonic() >= self._widen_at:
-            self._widen_at = time.monotonic() + WIDEN_INTERVAL
-            with suppress(UnreachableError):
-                self._reader.widen(self._connection.partitions(self._topic))
+        self._follow_new_partitions()
         lanes = self._reader.lanes.values()
         self._reader.fetch(0 if any(lane.records for lane in lanes) else timeout)
         messages: list[Any] = []
@@ -95,3 +94,14 @@ class Tail(Generic[M]):
         faults = [message for message in messages if isinstance(message, UnreadableError)]
         log.warning("passed over %d unreadable records of %s: %s", len(faults), self._reader.topic, faults[0])
         return [message for message in messages if not isinstance(message, UnreadableError)]
+
+    def _follow_new_partitions(self) -> None:
+        """It asks in one call and takes the answer in a later one, so that a silent broker cannot hold up `poll`."""
+        if self._description is None:
+            if time.monotonic() >= self._widen_at:
+                topics = TopicCollection([self._reader.topic])
+                (self._description,) = self._connection.admin.describe_topics(topics, request_timeout=TIMEOUT).values()
+        elif self._description.done():
+            if self._description.exception() is None:
+                self._reader.widen(len(self._description.result().partitions))
+            self._description, self._widen_at = None, time.monotonic() + WIDEN_INTERVAL

@@ -2,6 +2,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from tests.kafka.oms_rig import commit_as_0_2_0, order, publish
 from tests.rig import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -26,6 +27,15 @@ def test_the_example_policy_and_oms_trade_up_to_the_example_cap(rig):
     assert "asked +150, routed +100 MAX_ORDER_SIZE" in policy.communicate()[0].splitlines()
     assert oms.communicate()[0].count(" BUY 100 ACME at ") == 5
     assert oms.returncode == 0
+
+
+def test_the_example_oms_answers_a_doubt_and_every_cancel(rig):
+    rig.init()
+    publish(rig, order(1), order(2), order(2, "CANCEL"), order(1, "CANCEL"))
+    commit_as_0_2_0(rig, claimed=1, done=0)
+    rig.spawn(EXAMPLES / "oms.py", stdout=subprocess.DEVNULL)
+    reports = [(each.order_id, each.status) for each in rig.wait_for("executions", 4, lambda each: each.order_id)]
+    assert reports == [("desk-1", "CANCELED"), ("desk-2", "FILLED"), ("desk-2", "FILLED"), ("desk-1", "CANCELED")]
 
 
 def test_the_example_feed_publishes_quotes_inside_the_example_spread(rig):

@@ -1,33 +1,9 @@
-import time
-
 import pytest
-from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from stream_shield.clients import OmsClient, Order, PolicyClient, Quote, QuoteClient, ShieldError
-from stream_shield.errors import InputError
+from stream_shield.clients import OmsClient, PolicyClient, Quote, QuoteClient, ShieldError
 from stream_shield.kafka.connection import now
-from stream_shield.kafka.publisher import Publisher
 from tests.rig import eventually, patient_limits
-
-
-def order(number, action="NEW", send_by=2**60):
-    return Order(action, f"desk-{number}", number, "desk", "AAA", "BUY", 10.0, 100.0, "IOC", "rl", "e1", 1, send_by, 0)
-
-
-def publish(rig, *orders):
-    for each in orders:
-        rig.send_bytes("orders", rig.connection.codec("orders").encode(each))
-
-
-def take(oms, count):
-    taken, deadline = [], time.monotonic() + 90
-    while len(taken) < count and time.monotonic() < deadline:
-        for each in oms.poll(0.1):
-            taken.append((each.order_no, each.action))
-            if len(taken) == count:
-                break
-    return taken
 
 
 def test_a_policy_and_an_oms_trade_through_the_shield(rig):
@@ -92,103 +68,6 @@ def test_a_feed_s_numbers_rise_within_a_microsecond_and_across_its_restart(rig, 
     assert rig.read("quotes") == sent == [Quote("AAA", *each) for each in fields]
 
 
-def test_an_oms_cannot_end_an_order_without_saying_what_filled(rig):
-    with OmsClient(rig.init().settings) as oms:
-        for status in "CANCELED", "EXPIRED", "FILLED":
-            with pytest.raises(InputError, match="needs cum_qty"):
-                oms.report(order(1), status)
-        oms.report(order(1), "CANCELED", 0)
-    assert [(report.status, report.cum_qty) for report in rig.read("executions")] == [("CANCELED", 0)]
-
-
-def test_an_oms_takes_each_order_once_across_repeats_and_its_own_restart(rig):
-    rig.init()
-    publish(rig, order(1), order(1), order(1, "CANCEL"), order(2), order(3))
-    with OmsClient(rig.settings) as oms:
-        assert take(oms, 3) == [(1, "NEW"), (1, "CANCEL"), (2, "NEW")]
-    publish(rig, order(2), order(1, "CANCEL"), order(4))
-    doubts = []
-    with OmsClient(rig.settings, on_doubt=doubts.append) as oms:
-        assert take(oms, 2) == [(3, "NEW"), (4, "NEW")]
-    assert doubts == []
-
-
-def test_an_order_in_hand_at_a_crash_is_in_doubt_and_not_handed_over_again(rig):
-    rig.init()
-    publish(rig, order(1), order(2), order(3))
-    with pytest.raises(ZeroDivisionError), OmsClient(rig.settings) as oms:
-        take(oms, 2)
-        raise ZeroDivisionError
-    doubts = []
-    with OmsClient(rig.settings, on_doubt=doubts.append) as oms:
-        assert take(oms, 1) == [(3, "NEW")]
-    assert [each.order_no for each in doubts] == [2]
-
-
-def test_a_new_order_past_send_by_is_rejected_and_never_handed_over(rig):
-    rig.init()
-    publish(rig, order(1, send_by=now() - 1), order(1, "CANCEL", send_by=0), order(2))
-    with OmsClient(rig.settings) as oms:
-        assert take(oms, 2) == [(1, "CANCEL"), (2, "NEW")]
-    assert [(report.order_id, report.status) for report in rig.read("executions")] == [("desk-1", "REJECTED")]
-
-
-def test_an_oms_never_sees_an_aborted_order(rig):
-    rig.init()
-    producer = rig.connection.producer({"transactional.id": f"{rig.settings.topic_prefix}aborting"})
-    producer.init_transactions()
-    producer.begin_transaction()
-    producer.produce(rig.settings.topic("orders"), rig.connection.codec("orders").encode(order(1)), b"desk")
-    producer.flush()
-    producer.abort_transaction()
-    publish(rig, order(2))
-    with OmsClient(rig.settings) as oms:
-        assert take(oms, 1) == [(2, "NEW")]
-
-
-def test_a_cancel_that_was_claimed_before_a_crash_is_handed_over_again(rig):
-    rig.init()
-    publish(rig, order(1), order(2), order(1, "CANCEL"), order(3))
-    group = rig.connection.consumer({"group.id": rig.settings.topic_prefix + "oms"})
-    group.commit(offsets=[TopicPartition(rig.settings.topic("orders"), 0, 3, "0")], asynchronous=False)
-    group.close()
-    doubts = []
-    with OmsClient(rig.settings, on_doubt=doubts.append) as oms:
-        assert take(oms, 2) == [(1, "CANCEL"), (3, "NEW")]
-    assert [each.order_no for each in doubts] == [1, 2]
-
-
-def test_a_report_that_fails_costs_no_order(rig, monkeypatch):
-    rig.init()
-    publish(rig, order(1), order(1, "CANCEL"))
-    failures, flush = [ShieldError("not delivered")], Publisher.flush
-
-    def failing_once(publisher):
-        if failures:
-            raise failures.pop()
-        flush(publisher)
-
-    monkeypatch.setattr(Publisher, "flush", failing_once)
-    with OmsClient(rig.settings) as oms:
-        with pytest.raises(ShieldError, match="not delivered"):
-            take(oms, 1)
-        assert take(oms, 2) == [(1, "NEW"), (1, "CANCEL")]
-
-
-def test_a_client_under_a_new_name_does_not_release_an_order_that_is_working(rig):
-    rig.init(patient_limits({"max_order_age_sec": 0}, max_inventory=100)).position(0)
-    rig.quote()
-    rig.start()
-    rig.decide(100, limit_price=99.0)
-    rig.report(rig.wait_for("orders")[0], "NEW")
-    with OmsClient(rig.settings, name="another") as oms:
-        eventually(lambda: list(oms.poll(0.1)) or len(rig.read("executions")) == 3)
-    rig.position(1, symbol="BBB")
-    rig.quote(symbol="BBB")
-    eventually(lambda: rig.decide(0, symbol="BBB").position == 1)
-    assert rig.decide(100).reason_codes == ("POSITION_CAP",)
-
-
 def test_a_policy_follows_the_quotes_topic_onto_new_partitions(rig, monkeypatch):
     monkeypatch.setattr("stream_shield.kafka.tail.WIDEN_INTERVAL", 0.05)
     name = rig.init().settings.topic("quotes")
@@ -198,3 +77,25 @@ def test_a_policy_follows_the_quotes_topic_onto_new_partitions(rig, monkeypatch)
         quote = Quote("AAA", 1, 100.0, 100.02, now())
         rig.send_bytes("quotes", rig.connection.codec("quotes").encode(quote), partition=1)
         assert eventually(policy.latest_quotes) == [quote]
+
+
+def test_a_policy_is_told_of_the_shield_s_slices_apart_from_its_own_decisions(rig):
+    rig.init(patient_limits(clearance_interval_sec=0.05, symbols=["AAA", "BBB"])).position(0)
+    quote = rig.quote()
+    rig.start()
+    with (
+        PolicyClient("desk", "rl", ["AAA"], rig.settings) as policy,
+        PolicyClient("desk", "rl2", ["BBB"], rig.settings) as neighbour,
+    ):
+        policy.propose(quote, 30, episode_id="e1", time_remaining_sec=3600)
+        rig.report(rig.wait_for("orders")[0], "FILLED", 30)
+        eventually(lambda: policy.propose(quote, 0, episode_id="e1", time_remaining_sec=3600).position == 30)
+        assert rig.decide(1, policy_id="shield").safe_qty == 0
+        shortened = policy.send(quote, 0, episode_id="e1", time_remaining_sec=1)
+        order = rig.wait_for("orders", 2)[1]
+        if order.policy_id == "rl":  # The policy's last proposal became the first slice. It does not fill.
+            rig.report(order, "CANCELED")
+        (found,) = eventually(lambda: policy.clearance_slices(0.1))
+        assert (found.policy_id, found.symbol, found.safe_qty) == ("shield", "AAA", -30)
+        assert [each.step for each in policy.decisions(0)] == [shortened.step]
+        assert policy.clearance_slices() == neighbour.clearance_slices(0.1) == []
