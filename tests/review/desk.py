@@ -10,7 +10,7 @@ from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import owns
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
-from stream_shield.review.archive.base import ControlRow
+from stream_shield.review.archive.base import ControlRow, StoredPage
 from stream_shield.review.archive.incident_writer import write_incident
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start
 from stream_shield.review.selection import Selection
@@ -58,10 +58,11 @@ class Desk:
         return self.seal()
 
     def command(self, kind, by="risk", reason="a test", **fields):
-        self.engine.command(Command(kind, by, reason, self.now, **fields), self.now)
+        command = Command(kind, by, reason, self.now, **fields)
+        self.engine.command(command, self.now)
         self.engine.market.follow(None, self.engine.view.symbols())
         version = self.engine.view.limits_version
-        self.commands.append(ControlRow(len(self.commands), self.now, kind, version, by, reason=reason, **fields))
+        self.commands.append(ControlRow.of(len(self.commands), command, version, None))
         return self.seal()
 
     def quote(self, bid=100.0, ask=100.02, symbol="AAA"):
@@ -99,7 +100,7 @@ class Desk:
         return path
 
     def pages(self, partition, since):
-        return map(decode_page, self.journal)
+        return map(StoredPage.of, self.journal)
 
     def committed(self, topic, partition, since):
         messages = [
@@ -114,7 +115,7 @@ class Desk:
         return iter(self.commands)
 
     def span(self):
-        return begins_at(find_start(self.pages(0, 0))[0]), ends_at(decode_page(self.journal[-1]))
+        return begins_at(find_start(self.pages(0, 0))[0].page), ends_at(decode_page(self.journal[-1]))
 
 
 def flat_desk(**limits):

@@ -2,7 +2,10 @@
 
 import csv
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
+from io import BytesIO
+from itertools import product
 
 import fastavro
 import pyarrow.parquet as pq
@@ -52,12 +55,22 @@ def test_a_file_cut_anywhere_or_with_a_changed_byte_is_refused_by_name(incident)
     with incident.open("rb") as file:
         between_blocks = [block.offset for block in fastavro.block_reader(file)]
     cuts = [whole[:size] for size in (*between_blocks, *range(0, len(whole), 97), len(whole) - 1)]
-    places = *range(4, len(whole), 53), *range(between_blocks[-1] + 20, len(whole) - 20)
-    flips = [whole[:n] + bytes([whole[n] ^ 4]) + whole[n + 1 :] for n in places]
+    flips = [whole[:n] + bytes([whole[n] ^ 4]) + whole[n + 1 :] for n in range(4, between_blocks[-1], 53)]
     for content in cuts + flips:
         incident.write_bytes(content)
         with pytest.raises(InputError, match=r"incident\.avro is truncated or damaged"):
             IncidentFile(incident)
+
+
+def test_a_changed_bit_in_the_summary_is_refused_unless_it_is_padding(incident):
+    """The digest cannot cover its own block, and deflate ignores a few bits."""
+    whole = incident.read_bytes()
+    *_, summary = fastavro.block_reader(BytesIO(whole))
+    for n, bit in product(range(summary.offset, len(whole)), (2, 4)):
+        incident.write_bytes(content := whole[:n] + bytes([whole[n] ^ bit]) + whole[n + 1 :])
+        with suppress(InputError):
+            IncidentFile(incident)
+            assert [*fastavro.reader(BytesIO(content))] == [*fastavro.reader(BytesIO(whole))]
 
 
 def test_another_kind_of_file_is_told_apart(tmp_path, capfd):

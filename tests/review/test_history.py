@@ -10,9 +10,10 @@ from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.history import format_1
 from stream_shield.review.history.reader import History
-from stream_shield.review.report.figures import Figures
+from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.report.html import write_report
 from stream_shield.review.selection import Selection, time_of
+from stream_shield.storage.journal import decode_page, encode_page
 from tests.limits import limits_text
 from tests.review.desk import flat_desk, random_desk
 
@@ -41,7 +42,7 @@ class Checker:
     def book_changed(self, at, book):
         self.told[book] = dict(vars(book))
 
-    def decided(self, decision, book):
+    def decided(self, decision, book, valued):
         told, names = self.told[book], ["position", "working_buy_qty", "working_sell_qty"]
         # A proposal may itself open an episode or turn the day.
         names += ["episode_budget_left"] * (decision.episode_id == told["episode_id"])
@@ -88,7 +89,7 @@ def test_a_fill_and_a_decision_of_one_transaction_keep_their_order(tmp_path):
         desk.now -= 10_000
         desk.fill(order)
         desk.now -= 10_000
-    (book,) = [each for each in Figures(desk, Selection()).books.values() if each.decisions]
+    (book,) = [each for each in ReportFigures(desk, Selection()).books.values() if each.decisions]
     assert (book.peak, book.last) == (100, 30)
 
 
@@ -114,7 +115,22 @@ def test_an_alert_goes_with_the_episode_that_its_book_was_in():
     desk.report("FILLED", order_id="manual-1", side="BUY", cum_qty=5.0)
     desk.report("FILLED", symbol="BBB", order_id="manual-2", side="BUY", cum_qty=5.0)
     for episode, kind in ("e1", "POSITION_MISMATCH"), ("e2", "EXTERNAL_FILL"):
-        assert Figures(desk, Selection(episode=episode)).events.counts == {
+        assert ReportFigures(desk, Selection(episode=episode)).timeline.counts == {
             ("limits", "SET_LIMITS"): 1,
             ("alerts", kind): 1,
         }
+
+
+def test_the_history_carries_on_across_an_upgrade_with_orders_working():
+    """The journal's first pages are of format 1, with no events, and their order fills after the upgrade."""
+    desk = flat_desk()
+    order = desk.propose(100, limit_price=100.0)
+    desk.fill(order, 30, "PARTIALLY_FILLED")
+    desk.propose(0)
+    pages = map(decode_page, desk.journal)
+    desk.journal = [encode_page(replace(page, format=1, entries=page.inputs())) for page in pages]
+    desk.fill(order, 70, "CANCELED")
+    desk.propose(0)
+    checker = Checker(desk)
+    assert (checker.differences, checker.previous.position) == ([], 70)
+    assert "in format 1" in checker.history.omissions()[0]

@@ -1,18 +1,24 @@
 """Incident files of earlier and later releases."""
 
+import json
 from pathlib import Path
 
 import fastavro
+import pyarrow.parquet as pq
 import pytest
 
 from stream_shield.errors import InputError
-from stream_shield.model.messages import Alert
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.stored import pack_limits
+from stream_shield.model.messages import Alert, Command
 from stream_shield.review.archive import incident, incident_writer
+from stream_shield.review.archive.base import ControlRow
 from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.review.archive.incident_format import SECTIONS, branch_of, incident_schema
 from stream_shield.review.report.html import write_report
 from stream_shield.review.selection import Selection
 from tests.fixtures.make import play
+from tests.limits import limits_text
 from tests.review.desk import flat_desk, run
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1" / "incident.avro"
@@ -51,6 +57,25 @@ def test_every_stored_field_of_format_1_is_read_by_its_name(topic):
             assert repr({name: getattr(check, name) for name in check_fields}) == repr(check_fields)
         assert [*getattr(message, "reason_codes", ())] == fields.pop("reason_codes", [])
         assert repr({name: getattr(message, name) for name in fields}) == repr(fields)
+
+
+def test_an_export_keeps_format_1_pages_byte_for_byte(tmp_path, capfd):
+    run(capfd, "export", FORMAT_1, "--incident", tmp_path / "copy.avro")
+    assert stored(tmp_path / "copy.avro", "journal") == stored(FORMAT_1, "journal")
+    assert {item["page"][0] for item in stored(FORMAT_1, "journal")} == {1}
+
+
+def test_the_control_history_keeps_every_field_of_a_command(tmp_path, capfd):
+    assert {*Command.__struct_fields__} <= {*ControlRow.__struct_fields__}
+    desk, text = flat_desk(), limits_text(max_order_size=7)
+    desk.command("SET_LIMITS", limits=text, based_on=1, resolved_limits=pack_limits(parse_limits(text)))
+    desk.trade(1)
+    assert [*IncidentFile(desk.saved(tmp_path / "i.avro")).control()] == desk.commands
+    run(capfd, "export", tmp_path / "i.avro", "--tables", tmp_path)
+    as_text, resolved = pq.read_table(tmp_path / "control.parquet").column("resolved_limits").to_pylist()
+    (shared,) = json.loads(resolved)["books"]
+    assert (as_text, shared["books"]) == (None, [["desk", "AAA"], ["desk", "BBB"]])
+    assert (shared["limits"]["max_order_size"], shared["limits"]["penalty_lambda"]) == (7, 10)
 
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.model.exact import SECOND
-from stream_shield.review.archive import topics
+from stream_shield.review.archive import base
 from stream_shield.review.archive.topics import Topics
 from stream_shield.review.replay.replay import Replay
 from stream_shield.review.replay.verify import verify
@@ -120,8 +120,8 @@ def run_with_snapshots(rig, monkeypatch, **options):
 
 def test_a_window_starts_from_the_nearest_snapshot_and_an_expired_one_is_refused(rig, monkeypatch):
     decisions = run_with_snapshots(rig, monkeypatch)
-    pages, decode = [], topics.decode_page
-    monkeypatch.setattr(topics, "decode_page", lambda value: pages.append(decode(value)) or pages[-1])
+    pages, decode = [], base.decode_page
+    monkeypatch.setattr(base, "decode_page", lambda value: pages.append(decode(value)) or pages[-1])
     monkeypatch.setattr(Connection, "producer", None)
     verdict = verify(Replay(Topics(rig.connection), Selection(since=decisions[550].decided_at)))
     assert (verdict.decisions, verdict.differences) == (50, 0)

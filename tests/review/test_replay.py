@@ -44,7 +44,7 @@ def test_any_window_of_an_incident_file_gives_what_the_shield_gave(seed, tmp_pat
     assert lines(file) == [*map(output_line, desk.outputs)]
     for first, last in (100, 130), (250, 350):
         since, until = time_of(desk.outputs[first]), time_of(desk.outputs[last])
-        assert next(file.pages(0, since)).number > 0, "it starts from a snapshot"
+        assert next(file.pages(0, since)).page.number > 0, "it starts from a snapshot"
         expected = [output_line(m) for m in desk.outputs if since <= time_of(m) < until]
         assert lines(file, since=since, until=until) == expected
         assert verify(Replay(file, Selection(since, until))).differences == 0

@@ -5,17 +5,20 @@ import gzip
 import json
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from stream_shield.errors import InputError
+from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.review.closeness import BANDS
 from stream_shield.review.report import figures, page_data
-from stream_shield.review.report.figures import Figures
+from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.report.html import write_report
 from stream_shield.review.report.thinning import Series
 from stream_shield.review.selection import Selection
+from tests.fixtures.make import play
 from tests.limits import limits_text
 from tests.review.desk import START, flat_desk, run
 
@@ -37,7 +40,8 @@ def test_the_report_opens_with_what_happened(tmp_path):
         "The shield intercepted 4 of 6 proposals (66.7%): it vetoed 1 and changed 3. "
         "Most often the order was too large (MAX_ORDER_SIZE, 2 times).",
         "At 07:59:01, desk AAA held 250, which is above its cap of 200. At the end 1 book still held a position.",
-        "At 07:59:01, risk set limits version 2: volatile open (max_inventory from 250 to 200 for desk AAA).",
+        "At 07:59:01, risk set limits version 2: volatile open (max_inventory from 250 to 200 for desk AAA). "
+        "At 07:59:02, the shield halted account desk: OVERFILL.",
         "The shield raised 1 alert: OVERFILL (1).",
     ]
 
@@ -63,9 +67,9 @@ def test_a_policy_that_sits_just_inside_a_limit_is_shown_though_it_is_never_inte
     desk = flat_desk()
     for qty in 99, -90, 89, -50, 0:
         desk.trade(qty)
-    conduct = Figures(desk, Selection()).policies["rl"]
-    assert (conduct.intercepted, conduct.by_limit()["order size"]) == (0, [0, 1, 1, 2, 0])
-    assert conduct.by_limit()["position cap"] == [4, 0, 0, 0, 0]
+    counts = ReportFigures(desk, Selection()).policies["rl"]
+    assert (counts.intercepted, counts.by_limit()["order size"]) == (0, [0, 1, 1, 2, 0])
+    assert counts.by_limit()["position cap"] == [4, 0, 0, 0, 0]
     told = write_report(desk, Selection(), tmp_path / "r.html")
     assert "40% of its proposals passed within a tenth of one, most often the order size limit" in told[2]
 
@@ -75,7 +79,7 @@ def test_each_limit_has_its_own_measure_of_closeness():
     book = {"max_inventory": 120, "max_spread": 0.02, "max_cumulative_qty": 80, "max_daily_qty": 1000, "multiplier": 2}
     desk = flat_desk(account=account, max_order_value=20_000, **book)
     desk.trade(95)
-    bands = Figures(desk, Selection()).policies["rl"].by_limit()
+    bands = ReportFigures(desk, Selection()).policies["rl"].by_limit()
     assert {limit: BANDS[counts.index(1)] for limit, counts in bands.items()} == {
         "order size": "90 to 100%",
         "position cap": "75 to 90%",
@@ -83,6 +87,7 @@ def test_each_limit_has_its_own_measure_of_closeness():
         "episode budget": "over it",
         "daily budget": "under 50%",
         "order value": "90 to 100%",
+        "gross exposure": "50 to 75%",  # The 80 that were routed, at 200.02.
         "message rate": "90 to 100%",
     }
 
@@ -104,6 +109,14 @@ def test_thinning_again_and_again_keeps_every_slices_extremes(seed):
         whole, kept = rows[slices == number], series.rows[kept_slices == number]
         for extreme in np.fmax, np.fmin:
             np.testing.assert_array_equal(extreme.reduce(whole[:, 1:]), extreme.reduce(kept[:, 1:]))
+
+
+def test_the_page_says_what_a_format_1_journal_did_not_record(tmp_path):
+    old = IncidentFile(Path(__file__).parents[1] / "fixtures" / "format-1" / "incident.avro")
+    for archive, is_old in (old, True), (play(), False):
+        write_report(archive, Selection(), tmp_path / "r.html")
+        page = (tmp_path / "r.html").read_text()
+        assert ("in format 1. That did not record" in page, "<td>gross exposure</td>" in page) == (is_old, not is_old)
 
 
 def test_a_thinned_report_keeps_a_lone_veto_and_a_brief_peak_and_says_that_its_table_is_a_sample(tmp_path, monkeypatch):

@@ -1,22 +1,32 @@
-"""What earlier releases stored. When one of these fails, mend the reader: the files never change."""
+"""What other releases store. When a test of an earlier one fails, mend the reader: the files never change."""
 
+import zlib
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
 from stream_shield.engine.market.market import Market
+from stream_shield.errors import NewerFormatError
+from stream_shield.kafka.control_log import ControlLog
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.keys import BOOK_DEFAULTS
+from stream_shield.limits.stored import pack_limits, unpack_limits
+from stream_shield.limits.versions import limits_command
 from stream_shield.model.exact import SCALE
 from stream_shield.model.messages import Alert, Command, Decision, Quote
 from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.review.replay.replay import Replay
+from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.selection import Selection, trace_id
 from stream_shield.service.restore import rebuild
-from stream_shield.storage.journal import EntriesPage
-from stream_shield.storage.state import decode_state
+from stream_shield.storage.journal import EntriesPage, decode_page
+from stream_shield.storage.state import decode_state, encode_state
 from stream_shield.wire.avro import AvroCodec
-from tests.review.desk import START, run
+from tests.limits import limits_text
+from tests.review.desk import START, flat_desk, run
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format-1"
 INCIDENT = FOLDER / "incident.avro"
@@ -28,7 +38,7 @@ def records():
 
 
 def test_the_stored_journal_has_every_kind_of_entry():
-    pages = [page for page in IncidentFile(INCIDENT).pages(0, 0) if isinstance(page, EntriesPage)]
+    pages = [page for page, _ in IncidentFile(INCIDENT).pages(0, 0) if isinstance(page, EntriesPage)]
     kinds = {type(entry).__name__ for page in pages for entry in page.entries}
     assert kinds == {
         "Joined",
@@ -61,7 +71,7 @@ def test_the_stored_incident_replays_to_its_committed_decisions(capfd):
 
 def test_the_stored_snapshot_is_a_starting_point(capfd):
     since = START + 70_000
-    assert next(IncidentFile(INCIDENT).pages(0, since)).number > 0
+    assert next(IncidentFile(INCIDENT).pages(0, since)).page.number > 0
     assert run(capfd, "replay", INCIDENT, "--verify", "--from", since)[1].startswith("No difference in 4 decisions")
 
 
@@ -102,3 +112,69 @@ def test_the_stored_commands_open(records):
     assert (limits.kind, limits.approved_by, limits.based_on) == ("SET_LIMITS", "head", 0)
     assert "max_order_size = 100" in limits.limits
     assert halt == Command("HALT", "risk", "a bad model", START + 1, policy_id="rl2")
+
+
+def stored_now():
+    """A state record of a book, and a page with a proposal, as this release stores them."""
+    desk = flat_desk()
+    desk.propose(1)
+    state = encode_state(desk.engine.bookkeeper.snapshot())
+    key = next(key for key in state if key.startswith(b'["book"'))
+    return key, state[key], desk.journal[-1]
+
+
+def test_a_state_record_of_a_later_release_is_refused():
+    key, value, _ = stored_now()
+    assert len(decode_state({key: value})) == 1
+    for later, fault in (
+        ({key: b"\x03" + value[1:]}, "format version 3"),
+        ({key: value[:-1] + b',"weather":1}'}, "unknown field `weather`"),
+        ({key: value.replace(b'"KNOWN"', b'"RUMOURED"')}, "RUMOURED"),
+        ({b'["weather"]': value}, "unknown kind 'weather'"),
+    ):
+        with pytest.raises(NewerFormatError, match=f"{fault}.*upgrade"):
+            decode_state(later)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda page: page.update(weather=1),
+        lambda page: page["entries"][0].update(weather=1),
+        lambda page: page["entries"][0]["proposal"].update(weather=1),
+        lambda page: page["entries"].append({"type": "weather", "at": START}),
+    ],
+)
+def test_a_journal_page_of_a_later_release_is_refused(change):
+    value = stored_now()[2]
+    change(page := msgspec.msgpack.decode(value[1:]))
+    with pytest.raises(NewerFormatError, match=r"weather.*upgrade"):
+        decode_page(value[:1] + msgspec.msgpack.encode(page))
+    with pytest.raises(NewerFormatError, match="format version 3"):
+        decode_page(b"\x03" + value[1:])
+
+
+def test_stored_limits_with_a_key_of_a_later_release_are_refused():
+    stored = msgspec.msgpack.decode(zlib.decompress(pack_limits(parse_limits(limits_text()))))
+    stored["book_settings"][0]["max_weather"] = 1.0
+    with pytest.raises(NewerFormatError, match=r"max_weather.*upgrade"):
+        unpack_limits(zlib.compress(msgspec.msgpack.encode(stored)), "")
+
+
+def test_a_changed_default_changes_no_stored_limits(records, monkeypatch):
+    desk = flat_desk()
+    published = limits_command(parse_limits(limits_text()), "risk", "", START, None)
+    desk.command("SET_LIMITS", limits=published.limits, resolved_limits=published.resolved_limits)
+    states = records["state"], encode_state(desk.engine.bookkeeper.snapshot())
+    monkeypatch.setitem(BOOK_DEFAULTS, "penalty_lambda", 99.0)
+    for cached in parse_limits, unpack_limits:
+        cached.cache_clear()
+    assert parse_limits(limits_text(max_order_size=3)).books["desk"]["AAA"].penalty_lambda == 99
+
+    found = [Bookkeeper(0, lambda _: True, decode_state(state)).view.limits for state in states]
+    for command in AvroCodec(Command).decode(records["control"][0]), published:
+        found.append(ControlLog().add(0, command).limits)
+    in_books = [limits.books["desk"]["AAA"] for limits in found]
+    for journal in IncidentFile(INCIDENT), desk:
+        in_books += [book.limits for book in ReportFigures(journal, Selection(symbol="AAA")).books]
+    assert [book.penalty_lambda for book in in_books] == [10] * 6

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from stream_shield.cli.output import add_json, print_json, say, warn
 from stream_shield.cli.review.options import add_archive, archive_from, selection_from
+from stream_shield.version import __version__
 
 if TYPE_CHECKING:
     from stream_shield.review.replay.replay import Replay
@@ -39,13 +40,20 @@ def run(args: argparse.Namespace) -> int:
         warn(
             f"The journal's oldest pages have expired, so this starts at {iso(replay.selection.since, selection.zone)}."
         )
+    code = 0
     if args.verify:
-        return _verify(replay, args.json)
-    if other:
+        code = _verify(replay, args.json)
+    elif other:
         print_what_if(WhatIf(replay, other), args.json)
     else:
         _print_lines(replay)
-    return 0
+    if replay.other_releases:
+        warn(
+            f"Release {' and '.join(sorted(replay.other_releases))} made some or all of this journal, and "
+            f"{__version__} replayed it. Where their rules differ, the replay is not what happened. "
+            "`report` and `export` show what did."
+        )
+    return code
 
 
 def _print_lines(replay: "Replay") -> None:

@@ -20,7 +20,7 @@ from stream_shield.cli.review.options import add_selection, selection_from
 if TYPE_CHECKING:
     from datetime import tzinfo
 
-    from stream_shield.review.watch.live import Live
+    from stream_shield.review.watch.live import LiveFeed
 
 POLL_SEC = 0.1
 REDRAW_SEC = 0.25
@@ -34,11 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.kafka.connection import Connection
-    from stream_shield.review.watch.live import Live
+    from stream_shield.review.watch.live import LiveFeed
 
     selection, as_lines = selection_from(args), args.json or args.all or not sys.stdout.isatty()
     connection = Connection(settings_from(args))
-    with suppress(KeyboardInterrupt), Live(connection, selection, as_lines and not args.all) as live:
+    with suppress(KeyboardInterrupt), LiveFeed(connection, selection, as_lines and not args.all) as live:
         if as_lines:
             warn("Watching. Ctrl-C ends.")
             _print_lines(live)
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _print_lines(live: "Live") -> None:
+def _print_lines(live: "LiveFeed") -> None:
     from stream_shield.wire.lines import output_line
 
     while True:
@@ -55,7 +55,7 @@ def _print_lines(live: "Live") -> None:
         sys.stdout.buffer.flush()
 
 
-def _draw(live: "Live", zone: "tzinfo") -> None:
+def _draw(live: "LiveFeed", zone: "tzinfo") -> None:
     import rich.live
 
     from stream_shield.review.watch.screen import Screen

@@ -80,8 +80,9 @@ def _print_lines(what_if: WhatIf) -> None:
         print_json({"type": "change"} | change._asdict() | results)
     summary: dict[str, Any] = {"type": "summary", "decisions": what_if.decisions, "changed": what_if.changed}
     summary |= {"assumption": ASSUMPTION, "without_twin": what_if.without_twin, "inexact": what_if.inexact}
-    for name, course in ("recorded", what_if.recorded), ("other", what_if.other):
-        summary[name] = {"first_bound": course.first_bound, "times_bound": course.times_bound}
+    summary["other_releases"] = what_if.other_releases
+    for name, totals in ("recorded", what_if.recorded), ("other", what_if.other):
+        summary[name] = {"first_bound": totals.first_bound, "times_bound": totals.times_bound}
     summary["peaks"] = [
         dict(zip(("account", "symbol", "recorded", "other"), row, strict=True)) for row in _peaks(what_if)
     ]

@@ -3,16 +3,17 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from stream_shield.errors import InputError
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Decision, Order, Output
+from stream_shield.model.messages import Command, Decision, Order, Output
 from stream_shield.review.selection import Selection, time_of
 from stream_shield.review.times import iso
-from stream_shield.storage.journal import Page
+from stream_shield.storage.journal import Page, decode_page
 from stream_shield.wire.lines import LAST_MOMENT
 
 Committed: TypeAlias = Literal["decisions", "orders", "alerts"]
@@ -37,6 +38,23 @@ class ControlRow(Struct):
     policy_id: str | None = None
     refusal: str | None = None
     limits: str | None = None
+    based_on: int | None = None
+    resolved_limits: bytes | None = None
+
+    @classmethod
+    def of(cls, offset: int, command: Command, limits_version: int, refusal: str | None) -> "ControlRow":
+        return cls(offset=offset, limits_version=limits_version, refusal=refusal, **asdict(command))
+
+
+class StoredPage(NamedTuple):
+    """A journal page in today's form, and its bytes as the release that made it wrote them."""
+
+    page: Page
+    value: bytes
+
+    @classmethod
+    def of(cls, value: bytes | None) -> "StoredPage":
+        return cls(decode_page(value), value or b"")
 
 
 class Archive(Protocol):
@@ -49,7 +67,7 @@ class Archive(Protocol):
     holds_alerts: bool
     """False for an incident file of format 1, which says nothing of what alerts there were."""
 
-    def pages(self, partition: int, since: int) -> Iterator[Page]:
+    def pages(self, partition: int, since: int) -> Iterator[StoredPage]:
         """From a snapshot taken before `since` if there is one, or else from the first page held."""
 
     def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Output]]:

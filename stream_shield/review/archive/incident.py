@@ -12,7 +12,7 @@ from fastavro.schema import SchemaParseException
 
 from stream_shield.errors import InputError
 from stream_shield.model.messages import Alert, Output
-from stream_shield.review.archive.base import KINDS, Committed, ControlRow
+from stream_shield.review.archive.base import KINDS, Committed, ControlRow, StoredPage
 from stream_shield.review.archive.incident_blocks import BlockDecoder
 from stream_shield.review.archive.incident_format import (
     FORMAT,
@@ -26,7 +26,6 @@ from stream_shield.review.archive.incident_format import (
     incident_schema,
     names_in,
 )
-from stream_shield.storage.journal import Page, decode_page
 from stream_shield.wire.json import from_fields
 
 _DAMAGE = (EOFError, ValueError, LookupError, TypeError, OverflowError, MemoryError, StopIteration, zlib.error)
@@ -73,7 +72,8 @@ class IncidentFile:
         for block in blocks:
             first, offset = next(iter(block)), block.offset
             self._blocks[first["section"], first["partition"]].append((offset, first["item"].get("starts_at")))
-        if first["section"] != "summary" or first["item"]["sha256"] != digest(file, offset, first["item"]):
+        is_summary = (first["section"], first["partition"], block.num_records) == ("summary", 0, 1)
+        if not is_summary or first["item"]["sha256"] != digest(file, offset, first["item"]):
             raise ValueError("the summary is missing, or its digest differs")
         return blocks.metadata, first["item"]
 
@@ -95,10 +95,10 @@ class IncidentFile:
     def _items(self, blocks: list[tuple[int, int | None]]) -> Iterator[list[Any]]:
         return ([record["item"] for record in block] for block in self._read(blocks))
 
-    def pages(self, partition: int, since: int) -> Iterator[Page]:
+    def pages(self, partition: int, since: int) -> Iterator[StoredPage]:
         blocks = self._blocks["journal", partition]
         start = max((n for n, (_, at) in enumerate(blocks) if at is not None and at < since), default=0)
-        return (decode_page(item["page"]) for items in self._items(blocks[start:]) for item in items)
+        return (StoredPage.of(item["page"]) for items in self._items(blocks[start:]) for item in items)
 
     def committed(self, topic: Committed, partition: int, since: int) -> Iterator[Sequence[Output]]:
         blocks = self._blocks[topic, partition]

@@ -4,12 +4,16 @@ It is an Avro container whose blocks each hold one section of one partition. The
 digest of every byte before it, since a container that is cut between blocks would otherwise look whole.
 
 Format 2 adds the `alerts` section, and lists the file's sections in its header. Its decisions and orders start at the
-journal's snapshot, where those of format 1 start at the window.
+journal's snapshot, where those of format 1 start at the window. Its control records have every field of a
+command. In either format a journal page is stored as it was made, and has its own format.
 """
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from types import NoneType
+from typing import Any, BinaryIO, get_args
+
+import msgspec
 
 from stream_shield.model.messages import Alert, Decision, Order
 from stream_shield.review.archive.base import ControlRow
@@ -24,8 +28,7 @@ SUMMARY = "partitions", "since", "until", "first_at", "last_at"
 
 
 def incident_schema() -> dict[str, Any]:
-    texts = {name: ["null", "string"] for name in ControlRow.__struct_fields__}
-    control = texts | {"offset": "long", "sent_at": ["null", "long"], "kind": "string", "limits_version": "long"}
+    control = {field.name: _avro_type(field.type) for field in msgspec.structs.fields(ControlRow)}
     window = dict.fromkeys(SUMMARY, "long")
     items = [
         _record(
@@ -73,6 +76,11 @@ def digest(file: BinaryIO, size: int, summary: dict[str, Any]) -> str:
 def _record(name: str, doc: str, **fields: Any) -> dict[str, Any]:
     listed = [{"name": field, "type": kind} for field, kind in fields.items()]
     return {"type": "record", "name": name, "namespace": "stream_shield", "doc": doc, "fields": listed}
+
+
+def _avro_type(annotation: Any) -> Any:
+    names = {NoneType: "null", bool: "boolean", int: "long", float: "double", str: "string", bytes: "bytes"}
+    return [names[each] for each in reversed(get_args(annotation))] or names[annotation]
 
 
 def _with_trace(kind: type[Decision] | type[Order]) -> dict[str, Any]:

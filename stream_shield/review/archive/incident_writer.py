@@ -26,7 +26,7 @@ from stream_shield.review.archive.incident_format import (
 from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.archive.pages import is_start
 from stream_shield.review.selection import Selection
-from stream_shield.storage.journal import EntriesPage, encode_page
+from stream_shield.storage.journal import EntriesPage
 
 BLOCK_BYTES = 500_000
 BLOCK_MESSAGES = 2500
@@ -79,11 +79,11 @@ class _IncidentWriter:
 
     def _pages(self, partition: int) -> Iterator[dict[str, Any]]:
         since, until = self._selection.since, self._selection.until
-        for page in self._window.pages(partition):
+        for page, value in self._window.pages(partition):
             if isinstance(page, EntriesPage):
                 times = [entry.at for entry in page.entries if since <= entry.at < until] + self.span
                 self.span = [min(times), max(times)] if times else []
-            yield {"starts_at": page.snapshot_at if is_start(page) else None, "page": encode_page(page)}
+            yield {"starts_at": page.snapshot_at if is_start(page) else None, "page": value}
 
     def _write_messages(self, topic: Literal["decisions", "orders"], partition: int) -> None:
         """From the snapshot on, since the orders that work at the window's start were decided before it."""

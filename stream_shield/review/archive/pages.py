@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from stream_shield.review.archive.base import StoredPage
 from stream_shield.storage.journal import EntriesPage, Page, SnapshotPage
 
 
@@ -9,12 +10,13 @@ def is_start(page: Page) -> bool:
     return page.number == 0 or (isinstance(page, SnapshotPage) and page.part == 0)
 
 
-def find_start(pages: Iterator[Page]) -> tuple[Page | None, int]:
+def find_start(pages: Iterator[StoredPage]) -> tuple[StoredPage | None, int]:
     """The first page that reading can start from, and the time from which the journal is complete (0 if all of it)."""
     held_from = 0
-    for page in pages:
+    for stored in pages:
+        page = stored.page
         if is_start(page):
-            return page, begins_at(page) if page.number else 0
+            return stored, begins_at(page) if page.number else 0
         held_from = ends_at(page) + 1
     return None, held_from
 

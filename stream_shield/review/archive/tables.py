@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import asdict
+from msgspec.structs import asdict, fields
 from pyarrow import csv, parquet
 
 from stream_shield.files.atomic_write import draft_of
 from stream_shield.files.text import printable
+from stream_shield.limits.resolved import BookLimits
+from stream_shield.limits.stored import unpack_limits
 from stream_shield.model.messages import Decision, Order
 from stream_shield.review.archive.base import (
     KINDS,
@@ -30,17 +32,15 @@ from stream_shield.wire.json import dump_json
 ROWS_AT_ONCE = 20_000
 TIMES = ("decided_at", "sent_at", "send_by")
 FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-CONTROL = pa.schema(
-    {name: pa.string() for name in ControlRow.__struct_fields__}
-    | dict.fromkeys(("offset", "sent_at", "limits_version"), pa.int64())
-)
+ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.string()}
+CONTROL = pa.schema({field.name: ARROW_TYPES[(*get_args(field.type), field.type)[0]] for field in fields(ControlRow)})
 
 
 def write_tables(archive: Archive, selection: Selection, folder: Path, suffix: str) -> dict[Path, int]:
     """Writes `decisions`, `orders` and `control` as `csv` or `parquet`, and returns each file's number of rows."""
     selection = narrowed(archive, selection)
     tables = {topic: _messages(kind, all_committed(archive, topic, selection)) for topic, kind in KINDS.items()}
-    control = _batches(map(asdict, control_before(archive, selection)), 100)
+    control = _batches(map(_control_row, control_before(archive, selection)), 100)
     named = [*tables.items(), ("control", (pa.RecordBatch.from_pylist(rows, CONTROL) for rows in control))]
     folder.mkdir(parents=True, exist_ok=True)
     counts = {}
@@ -53,6 +53,22 @@ def write_tables(archive: Archive, selection: Selection, folder: Path, suffix: s
     return counts
 
 
+def _control_row(row: ControlRow) -> dict[str, Any]:
+    """The resolved limits become JSON, in which books that have the same limits share one item."""
+    if not row.resolved_limits or row.refusal is not None:
+        return asdict(row) | {"resolved_limits": None}
+    limits = unpack_limits(row.resolved_limits, row.limits or "")
+    sharing: dict[BookLimits, list[tuple[str, str]]] = {}
+    for account, books in limits.books.items():
+        for symbol, book in books.items():
+            sharing.setdefault(book, []).append((account, symbol))
+    resolved = {
+        "accounts": {name: account.settings for name, account in limits.accounts.items()},
+        "books": [{"books": books, "limits": book.settings} for book, books in sharing.items()],
+    }
+    return asdict(row) | {"resolved_limits": dump_json(resolved).decode()}
+
+
 def _batches(rows: Iterator[Any], size: int) -> Iterator[list[Any]]:
     """The first batch is empty, so that a table with no rows still has its columns."""
     yield []
@@ -62,9 +78,8 @@ def _batches(rows: Iterator[Any], size: int) -> Iterator[list[Any]]:
 
 def _messages(kind: type[Decision] | type[Order], messages: Iterator[Decision | Order]) -> Iterator[pa.RecordBatch]:
     columns: Columns[Any] = Columns(kind)
-    blank = kind(**{name: () if name in ("checks", "reason_codes") else None for name in kind.__struct_fields__})  # type: ignore[arg-type]
     for batch in _batches(messages, ROWS_AT_ONCE):
-        table = columns.table(batch or [blank]).slice(0, len(batch))
+        table = columns.table(batch)
         yield table.append_column("trace_id", pa.array(map(trace_id, batch), pa.string()))
 
 

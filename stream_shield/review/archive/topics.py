@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
 
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection, now, partition_of
@@ -13,9 +12,9 @@ from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Command, Decision, Output
-from stream_shield.review.archive.base import CLOCK_SLACK, Committed, ControlRow
+from stream_shield.review.archive.base import CLOCK_SLACK, Committed, ControlRow, StoredPage
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start, is_start
-from stream_shield.storage.journal import Page, decode_page
+from stream_shield.storage.journal import Page
 from stream_shield.wire.codec import UnreadableError
 from stream_shield.wire.lines import LAST_MOMENT
 
@@ -38,33 +37,33 @@ class Topics:
         self._reached: dict[int, int] = {}
         self._has_grown: set[int] = set()
 
-    def pages(self, partition: int, since: int) -> Iterator[Page]:
-        for page in self._from_before(partition, since):
-            self._reached[partition] = ends_at(page)
-            yield page
+    def pages(self, partition: int, since: int) -> Iterator[StoredPage]:
+        for stored in self._from_before(partition, since):
+            self._reached[partition] = ends_at(stored.page)
+            yield stored
 
-    def _from_before(self, partition: int, since: int) -> Iterator[Page]:
+    def _from_before(self, partition: int, since: int) -> Iterator[StoredPage]:
         """Finds a page near `since` by the broker's time index, and then the snapshot that this page names."""
         for skew in STAMP_SKEWS if since else ():
             later = self._read(partition, self._offset_at("journal", partition, since - skew))
-            near = next(later, None) or self._last_page(partition)
+            near = next((stored.page for stored in later), None) or self._last_page(partition)
             if near is None or not near.snapshot_at:
                 break
             if near.snapshot_at < since:
                 pages = self._read(partition, self._offset_at("journal", partition, near.snapshot_at - skew))
-                first = next((page for page in pages if page.snapshot_at == near.snapshot_at), None)
-                if first is not None and is_start(first):
+                first = next((stored for stored in pages if stored.page.snapshot_at == near.snapshot_at), None)
+                if first is not None and is_start(first.page):
                     return chain([first], pages)
         return self._read(partition, None)
 
     def _offset_at(self, topic: Topic, partition: int, moment: int) -> int:
         return self._connection.offsets_since(topic, [partition], moment)[partition]
 
-    def _read(self, partition: int, start: int | None) -> Iterator[Page]:
+    def _read(self, partition: int, start: int | None) -> Iterator[StoredPage]:
         for records in scan(self._connection, "journal", partition, start, self._ends[partition]):
             for record in records:
                 try:
-                    yield decode_page(record.value())
+                    yield StoredPage.of(record.value())
                 except ShieldError as error:
                     raise ShieldError(f"{self.name} [{partition}], offset {offset_of(record)}: {error}") from None
 
@@ -104,16 +103,14 @@ class Topics:
     def control(self) -> Iterator[ControlRow]:
         for offset, command, version, _, refusal in history(self._connection):
             if isinstance(command, Command):
-                fields: dict[str, Any] = {name: getattr(command, name, None) for name in ControlRow.__struct_fields__}
-                fields |= {"offset": offset, "limits_version": version, "refusal": refusal}
-                yield ControlRow(**fields)
+                yield ControlRow.of(offset, command, version, refusal)
             else:
                 yield ControlRow(offset, None, "UNREADABLE", version, refusal=command.cause)
 
     def span(self) -> tuple[int, int] | None:
         lasts = {number: page for number in range(self.partitions) if (page := self._last_page(number)) is not None}
         starts = [find_start(self._read(number, None)) for number in lasts]
-        first = min((begins_at(page) for page, _ in starts if page is not None), default=None)
+        first = min((begins_at(start.page) for start, _ in starts if start is not None), default=None)
         if first is None:
             return None
         return max(first, *(held_from for _, held_from in starts)), max(map(ends_at, lasts.values()))
@@ -123,4 +120,4 @@ class Topics:
         first, end, back = self._connection.first_offset("journal", partition), self._ends[partition], 4
         while not (last := deque(self._read(partition, max(first, end - back)), 1)) and end - back > first:
             back *= 8
-        return last[0] if last else None
+        return last[0].page if last else None

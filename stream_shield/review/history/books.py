@@ -1,13 +1,15 @@
 """One partition's books, as the record shows them at one moment."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from stream_shield.engine.codes import GUARDS
+from stream_shield.engine.events import PositionChanged
 from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord, Record
 from stream_shield.limits.last_limits import from_last_limits
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
 from stream_shield.limits.stored import account_limits, book_limits
-from stream_shield.model.exact import double, exact, is_sane
+from stream_shield.model.exact import SECOND, double, exact, is_sane
 from stream_shield.model.messages import Decision
 
 NOT_PERMITTED = BookLimits({})
@@ -20,12 +22,14 @@ class RecordedBook:
     What is left of a budget is negative once clearance has overspent it.
     """
 
-    def __init__(self, account: str, symbol: str, account_limits: AccountLimits, position: float | None) -> None:
+    def __init__(self, account: str, symbol: str, account_limits: AccountLimits, order_times: deque[int]) -> None:
+        """`order_times` is shared by the account's books."""
         self.account = account
         self.symbol = symbol
         self.account_limits = account_limits
         self.limits = NOT_PERMITTED
-        self.position = position
+        self._order_times = order_times
+        self.position: float | None = None
         self.working_buy_qty: float | None = 0.0
         self.working_sell_qty: float | None = 0.0
         self.episode_id: str | None = None
@@ -50,6 +54,27 @@ class RecordedBook:
         self.episode_budget_left, self.daily_budget_left = episode_left, daily_left
         if not (codes and codes[0] in _ADMISSION):
             self.episode_id = decision.episode_id
+        times, at = self._order_times, decision.decided_at
+        while times and not at - SECOND < times[0] <= at:
+            times.popleft()
+        if decision.order_id is not None:
+            times.append(at)
+
+    @property
+    def orders_in_last_second(self) -> int:
+        """The account's, up to and including its last decision."""
+        return len(self._order_times)
+
+    def take_change(self, event: PositionChanged) -> None:
+        self.position = event.position
+        self.working_buy_qty, self.working_sell_qty = event.working_buy_qty, event.working_sell_qty
+        self.episode_budget_left, self.daily_budget_left = event.episode_budget_left, event.daily_budget_left
+
+    def miss_decision(self) -> None:
+        """The record lacks a decision, which may have routed an order, or taken the position from its proposal."""
+        self.forget_orders()
+        if self.account_limits.trusts_proposals:
+            self.position = None
 
     def forget_orders(self) -> None:
         """The record lacks an order of this book, so what is working and what is left of the budgets is not known."""
@@ -76,8 +101,7 @@ class Books:
         self._owns = owns
         self._books: dict[str, dict[str, RecordedBook]] = {}
         self.account_limits: dict[str, AccountLimits] = {}
-        self.flat_unless_reported: set[str] = set()
-        """The accounts whose new books start flat, since the OMS has said that it reported all their positions."""
+        self._order_times: dict[str, deque[int]] = {}
 
     def __iter__(self) -> Iterator[RecordedBook]:
         return (book for books in self._books.values() for book in books.values())
@@ -93,8 +117,7 @@ class Books:
         """The book of a known account, which is made if this is its first mention."""
         books = self._books[account]
         if symbol not in books:
-            position = 0.0 if account in self.flat_unless_reported else None
-            books[symbol] = RecordedBook(account, symbol, self.account_limits[account], position)
+            books[symbol] = RecordedBook(account, symbol, self.account_limits[account], self._order_times[account])
         return books[symbol]
 
     def take_limits(self, limits: Limits) -> None:
@@ -105,22 +128,16 @@ class Books:
                 self.open(account, symbol).take_limits(each)
 
     def _set_account(self, account: str, limits: AccountLimits) -> None:
-        old, self.account_limits[account] = self.account_limits.get(account), limits
-        awaits_oms = old is not None and old.trusts_proposals and not limits.trusts_proposals
-        if awaits_oms:
-            self.flat_unless_reported.discard(account)
+        self.account_limits[account] = limits
+        self._order_times.setdefault(account, deque())
         for book in self._books.setdefault(account, {}).values():
             book.account_limits = limits
-            if awaits_oms:
-                book.position = None
 
     def take_snapshot(self, records: Sequence[Record]) -> None:
         """Call `take_limits` first, with the snapshot's limits."""
         for account in (record for record in records if isinstance(record, AccountRecord)):
             if account.last_limits is not None:
                 self._set_account(account.name, account_limits(from_last_limits(account.last_limits)))
-            if account.flat_unless_reported:
-                self.flat_unless_reported.add(account.name)
         for stored in (record for record in records if isinstance(record, BookRecord)):
             book = self.open(stored.account, stored.symbol)
             if stored.last_limits:

@@ -1,18 +1,32 @@
-"""Books the executions of format-1 journal pages, which hold the OMS's reports but not what the shield made of them.
+"""Works out what came of the executions and commands in format-1 journal pages, which have no events to say it.
 
 These rules describe journals that have already been written, so they stay as they are when the engine's rules change.
 Each decision states its book's position afresh, so an error here lasts only until that book's next decision.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from stream_shield.engine.entries import Entry, RecordsLost, Reported, Unreadable
-from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord, Record
+from stream_shield.engine.entries import Commanded, Entry, RecordsLost, Reported, Unreadable
+from stream_shield.engine.events import Event, LimitsSet, StopImposed, StopLifted
+from stream_shield.engine.records import (
+    AccountRecord,
+    BookRecord,
+    Cause,
+    LimitsRecord,
+    OrderRecord,
+    Record,
+    Stop,
+    StopKey,
+    StopKind,
+)
+from stream_shield.errors import RLSafetyError
+from stream_shield.limits.file import parse_limits
+from stream_shield.limits.stored import pack_limits
 from stream_shield.model.exact import double, exact, is_sane
-from stream_shield.model.messages import Decision, Execution
+from stream_shield.model.messages import Command, Decision, Execution
 from stream_shield.review.history.books import Books, RecordedBook
 
 ENDING = frozenset({"FILLED", "CANCELED", "REJECTED", "EXPIRED"})
@@ -47,21 +61,24 @@ class _Notes(Struct, gc=False):
     day_ends_at: int = 0
 
 
-class ExecutionFold:
+class Format1Fold:
     """One partition's orders, and what their reports do to positions, working quantities and budgets."""
 
-    def __init__(self, books: Books, snapshot: Iterable[Record]) -> None:
+    def __init__(self, books: Books, records: Sequence[Record]) -> None:
         self._books = books
         self._orders: dict[tuple[str, str], _Order] = {}
         self._drop_orders_at = MAX_ORDERS
         self._notes: defaultdict[RecordedBook, _Notes] = defaultdict(_Notes)
         self._unreadable_at: dict[str, int] = {}
         """For each account, when a report last came that could not be booked."""
-        records = [*snapshot]
+        self._flat_unless_reported: set[str] = set()
+        """The accounts whose new books start flat, since the OMS has sent a `*` report."""
         episodes = {(r.account, r.symbol): r.episode for r in records if isinstance(r, BookRecord)}
         for r in records:
             if isinstance(r, AccountRecord):
                 self._unreadable_at[r.name] = r.doubted_at
+                if r.flat_unless_reported:
+                    self._flat_unless_reported.add(r.name)
             elif isinstance(r, BookRecord):
                 notes = _Notes(
                     r.position.knowledge == "LOST",
@@ -87,6 +104,42 @@ class ExecutionFold:
     def miss_decision(self, book: RecordedBook) -> None:
         self._notes[book].lacks_decisions = True
 
+    def events_of(self, entry: Commanded, version: int, stops: Mapping[StopKey, Stop]) -> list[Event]:
+        """The events that a later format would hold for a command. `version` and `stops` were in force before it."""
+        at, command = entry.at, entry.command
+        scope = command.account or None, command.symbol or None, command.policy_id or None
+        if command.kind == "SET_LIMITS":
+            return self._set_limits(at, command, version)
+        if command.kind == "HALT" or command.kind == "REDUCE_ONLY":
+            return [StopImposed(at, Stop(command.kind, *scope, [Cause(command.by, command.reason, at)]))]
+        # A resume always worked. Where no stop is known, it may have lifted one of the shield's own.
+        kinds: tuple[StopKind, ...] = "HALT", "REDUCE_ONLY"
+        return [StopLifted(at, stops.get((kind, *scope)) or Stop(kind, *scope, [])) for kind in kinds]
+
+    def _set_limits(self, at: int, command: Command, version: int) -> list[Event]:
+        if command.based_on not in (None, version):
+            return []
+        try:
+            limits = parse_limits(command.limits or "", first_defaults=True)
+        except RLSafetyError:
+            return []
+        for account, old in self._books.account_limits.items():
+            if account in limits.accounts:
+                if old.trusts_proposals and not limits.accounts[account].trusts_proposals:
+                    self._flat_unless_reported.discard(account)
+                    for book in self._books.of_account(account):
+                        book.position = None
+                for symbol in limits.books[account]:
+                    self._open(account, symbol)
+        return [LimitsSet(at, LimitsRecord(version + 1, limits.text, pack_limits(limits)))]
+
+    def _open(self, account: str, symbol: str) -> RecordedBook:
+        book = self._books.find(account, symbol)
+        if book is None:
+            book = self._books.open(account, symbol)
+            book.position = 0.0 if account in self._flat_unless_reported else None
+        return book
+
     def take_entry(self, entry: Entry) -> list[RecordedBook]:
         """Returns the books that it may have changed."""
         if isinstance(entry, Reported):
@@ -108,7 +161,7 @@ class ExecutionFold:
             return []
         if report.status == "POSITION" and report.symbol == "*":
             return self._flatten_unreported(report, at)
-        book = self._books.open(report.account, report.symbol)
+        book = self._open(report.account, report.symbol)
         if report.status == "POSITION":
             self._take_position(book, report, at)
         elif order is not None or (order := self._adopt_order(book, report)) is not None:
@@ -118,14 +171,14 @@ class ExecutionFold:
     def _lose_executions(self, at: int) -> list[RecordedBook]:
         books = [book for book in self._books if not book.account_limits.trusts_proposals]
         for book in books:
-            self._books.flat_unless_reported.discard(book.account)
+            self._flat_unless_reported.discard(book.account)
             self._unreadable_at[book.account] = at
             self._notes[book].must_be_named |= bool(book.position or book.working_buy_qty or book.working_sell_qty)
             book.position = None
         return books
 
     def _flatten_unreported(self, report: Execution, at: int) -> list[RecordedBook]:
-        self._books.flat_unless_reported.add(report.account)
+        self._flat_unless_reported.add(report.account)
         books = self._books.of_account(report.account)
         for book in books:
             notes = self._notes[book]

@@ -1,96 +1,144 @@
-"""One partition's history: its journal entries, each with the decision that was committed for it."""
+"""One partition's history: its journal's entries and events, each proposal with the decision committed for it."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import chain, filterfalse
 
+from msgspec.structs import replace
+
 from stream_shield.engine.entries import Commanded, Entry, Joined, TimerFired
-from stream_shield.engine.records import Cause, LedgerRecord, LimitsRecord, Stop
-from stream_shield.errors import RLSafetyError
+from stream_shield.engine.events import AccountValued, Event, LimitsSet, PositionChanged, StopImposed, StopLifted
+from stream_shield.engine.records import LedgerRecord, LimitsRecord, Stop, StopKey
 from stream_shield.kafka.connection import owns
-from stream_shield.limits.file import parse_limits
 from stream_shield.limits.resolved import Limits
+from stream_shield.limits.stored import unpack_limits
 from stream_shield.model.messages import SHIELD, Command, Decision
 from stream_shield.review.archive.base import committed_in
 from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.history.books import Books, RecordedBook
-from stream_shield.review.history.format_1 import ExecutionFold
+from stream_shield.review.history.format_1 import Format1Fold
 from stream_shield.review.history.listener import Listener
 from stream_shield.storage.journal import EntriesPage
-from stream_shield.storage.state import decode_state
-
-Scope = tuple[str | None, str | None, str | None]
-"""A stop's account, symbol and policy."""
 
 
 class PartitionHistory:
-    """The journal gives the order of things, since a transaction's fills and decisions all have the same time."""
+    """The journal gives the order of things. Times cannot: a fill and a decision often have the same one."""
 
     def __init__(self, window: JournalWindow, partition: int, listener: Listener) -> None:
         self._archive, self._partition, self._listener = window.archive, partition, listener
         self._since, self._until = window.selection.since, window.selection.until
-        self._pages = window.pages(partition)
-        stored: dict[bytes, bytes | None] = {}
-        for page in self._pages:
-            if isinstance(page, EntriesPage):
-                self._pages = chain([page], self._pages)
-                break
-            stored |= page.records
-        records = decode_state(stored)
+        snapshot, self.pages = window.snapshot_and_entries(partition)
         self._books = Books(partial(owns, partition, window.archive.partitions))
         self._limits: Limits | None = None
-        self._version = self._last_in_snapshot = 0
-        self._stops: dict[Scope, list[Stop]] = {}
-        for record in records:
+        self._limits_version = self._last_decision_in_snapshot = 0
+        self._stops: dict[StopKey, Stop] = {}
+        for record in snapshot:
             if isinstance(record, LimitsRecord):
-                self._limits, self._version = parse_limits(record.text), record.version
-                self._books.take_limits(self._limits)
+                self._take_limits(record)
             elif isinstance(record, LedgerRecord):
-                self._last_in_snapshot = record.decision_no
+                self._last_decision_in_snapshot = record.decision_no
             elif isinstance(record, Stop):
-                self._stops.setdefault((record.account, record.symbol, record.policy_id), []).append(record)
-        self._books.take_snapshot(records)
-        self._fold = ExecutionFold(self._books, records)
+                self._stops[record.key] = record
+        self._books.take_snapshot(snapshot)
+        self._fold: Format1Fold | None = Format1Fold(self._books, snapshot)
+        """None from the first page of a later format, since those have events."""
         self._decisions = committed_in(window.archive, "decisions", partition, window.with_lead_in(partition))
-        self._next = next(self._decisions, None)
+        self._next_decision: Decision | None = next(self._decisions, None)
+        self._awaiting_valuation: tuple[Decision, RecordedBook] | None = None
+        self._command: Command | None = None
+        """The command in the last entry, if it had one. The events that follow are its effects."""
         self._is_open = False
+        self.has_format_1 = False
         self.missing_in_window = self.missing_before_window = 0
-        """The proposals in the journal for which the archive holds no decision."""
+        """How many of the journal's proposals have no decision in the archive."""
 
-    def batches(self) -> Iterator[list[Entry]]:
-        return filter(None, (page.inputs() for page in self._pages if isinstance(page, EntriesPage)))
-
-    def take(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            if entry.at >= self._until:
+    def take(self, page: EntriesPage) -> None:
+        if page.format > 1:
+            self._fold = None
+        elif page.entries[0].at < self._until:
+            self.has_format_1 = True
+        for item in page.entries:
+            if item.at >= self._until:
                 continue
-            if not self._is_open and entry.at >= self._since:
+            if not self._is_open and item.at >= self._since:
                 self._open_window()
-            if isinstance(entry, Joined):
-                self._take_proposal(entry)
-            elif isinstance(entry, TimerFired):
-                self._take_timer(entry)
-            elif isinstance(entry, Commanded):
-                self._take_command(entry.at, entry.command)
+            if isinstance(item, Event):
+                self._take_event(item)
             else:
-                for book in self._fold.take_entry(entry):
-                    self._tell_book(entry.at, book)
+                self._take_entry(item)
 
     def finish(self) -> None:
+        self._tell_awaiting(None)
         if not self._is_open:
             self._open_window()
-        left = () if self._next is None else chain([self._next], self._decisions)
+        left = () if self._next_decision is None else chain([self._next_decision], self._decisions)
         for decision in filterfalse(self._archive.came_later, left):
-            self._take_unjournalled(decision)
+            self._take_decision_without_entry(decision)
 
     def _open_window(self) -> None:
         self._is_open = True
-        self._listener.window_opened(self._books, chain.from_iterable(self._stops.values()))
+        self._listener.window_opened(self._books, self._stops.values())
+
+    def _take_entry(self, entry: Entry) -> None:
+        if self._awaiting_valuation is not None:
+            self._tell_awaiting(None)
+        self._command = None
+        if isinstance(entry, Joined):
+            self._take_proposal(entry)
+        elif isinstance(entry, TimerFired):
+            self._take_timer(entry)
+        elif isinstance(entry, Commanded):
+            self._command = entry.command
+            if entry.at >= self._since:
+                self._listener.commanded(entry.at, entry.command)
+            for event in self._fold.events_of(entry, self._limits_version, self._stops) if self._fold else ():
+                self._take_event(event)
+        elif self._fold is not None:
+            for book in self._fold.take_entry(entry):
+                self._tell_book(entry.at, book)
+
+    def _take_event(self, event: Event) -> None:
+        at = event.at
+        if isinstance(event, PositionChanged):
+            book = self._books.open(event.account, event.symbol)
+            book.take_change(event)
+            self._tell_book(at, book)
+        elif isinstance(event, AccountValued):
+            self._tell_awaiting(event)
+        elif isinstance(event, LimitsSet):
+            old, new = self._limits, self._take_limits(event.limits)
+            if at >= self._since and self._command is not None:
+                self._listener.limits_set(at, self._command, self._limits_version, old, new)
+            for book in self._books:
+                self._tell_book(at, book)
+        elif isinstance(event, StopImposed):
+            self._impose(at, event.stop)
+        elif isinstance(event, StopLifted):
+            self._lift(at, event.stop)
+
+    def _take_limits(self, record: LimitsRecord) -> Limits:
+        self._limits, self._limits_version = unpack_limits(record.resolved, record.text), record.version
+        self._books.take_limits(self._limits)
+        return self._limits
+
+    def _impose(self, at: int, stop: Stop) -> None:
+        self._stops.setdefault(stop.key, replace(stop, causes=[])).causes.extend(stop.causes)
+        if at >= self._since:
+            self._listener.stop_imposed(at, stop)
+
+    def _lift(self, at: int, stop: Stop) -> None:
+        before = self._stops.pop(stop.key, stop)
+        lifted = {(cause.by, cause.reason) for cause in stop.causes}
+        if causes := [cause for cause in before.causes if (cause.by, cause.reason) not in lifted]:
+            self._stops[stop.key] = replace(stop, causes=causes)
+        if at >= self._since:
+            same_scope = (self._stops.get((kind, *stop.key[1:])) for kind in ("HALT", "REDUCE_ONLY"))
+            remaining = [cause for other in same_scope if other is not None for cause in other.causes]
+            self._listener.stop_lifted(at, stop, self._command, remaining)
 
     def _take_proposal(self, entry: Joined) -> None:
         at, proposal = entry.at, entry.proposal
         account, symbol = proposal.account, proposal.symbol
-        book, decision = self._books.find(account, symbol), self._next_from(at)
+        book, decision = self._books.find(account, symbol), self._decision_from(at)
         if (
             decision is not None
             and decision.decided_at == at
@@ -102,71 +150,54 @@ class PartitionHistory:
         elif book is not None:
             self.missing_in_window += at >= self._since
             self.missing_before_window += at < self._since
-            book.forget_orders()
-            if book.account_limits.trusts_proposals:
-                book.position = None
-            self._fold.miss_decision(book)
+            book.miss_decision()
+            if self._fold is not None:
+                self._fold.miss_decision(book)
             self._tell_book(at, book)
 
     def _take_timer(self, entry: TimerFired) -> None:
         """A timer has a decision only if the shield sent a slice."""
-        book, d = self._books.find(entry.account, entry.symbol), self._next_from(entry.at)
+        book, d = self._books.find(entry.account, entry.symbol), self._decision_from(entry.at)
         wanted = entry.at, SHIELD, entry.account, entry.symbol
         if d is not None and (d.decided_at, d.policy_id, d.account, d.symbol) == wanted:
             self._take_decision(d, book)
         elif book is not None:
             self._tell_book(entry.at, book)
 
-    def _next_from(self, at: int) -> Decision | None:
-        """The next decision that an entry of this time could have given. Those before it have no entry here."""
-        while (d := self._next) is not None and (
-            d.decided_at < at or d.partition != self._partition or d.decision_no <= self._last_in_snapshot
+    def _decision_from(self, at: int) -> Decision | None:
+        """The next decision that an entry of this time could have given. Any before it have no entry here."""
+        while (d := self._next_decision) is not None and (
+            d.decided_at < at or d.partition != self._partition or d.decision_no <= self._last_decision_in_snapshot
         ):
-            self._take_unjournalled(d)
-            self._next = next(self._decisions, None)
+            self._take_decision_without_entry(d)
+            self._next_decision = next(self._decisions, None)
         return d
 
-    def _take_unjournalled(self, decision: Decision) -> None:
+    def _take_decision_without_entry(self, decision: Decision) -> None:
         """Such as the veto of a proposal that came on another partition. It counts, but changes no book."""
         if decision.decided_at >= self._since:
-            self._listener.decided(decision, None)
+            self._listener.decided(decision, None, None)
 
     def _take_decision(self, decision: Decision, book: RecordedBook | None) -> None:
-        self._next = next(self._decisions, None)
+        self._next_decision = next(self._decisions, None)
         # The veto of a policy that is not permitted says nothing of the book.
         if book is not None and decision.working_buy_qty is not None:
             book.take_decision(decision)
-            self._fold.take_decision(book, decision)
-        if decision.decided_at >= self._since:
-            self._listener.decided(decision, book)
+            if self._fold is not None:
+                self._fold.take_decision(book, decision)
+        if decision.decided_at < self._since:
+            return
+        if book is not None and book.account_limits.has_portfolio:
+            self._awaiting_valuation = decision, book
+        else:
+            self._listener.decided(decision, book, None)
 
-    def _take_command(self, at: int, command: Command) -> None:
-        if command.kind == "SET_LIMITS":
-            self._take_limits(at, command)
-            return
-        scope = command.account or None, command.symbol or None, command.policy_id or None
-        if command.kind == "RESUME":
-            self._stops.pop(scope, None)
-        elif not self._is_open:
-            self._stops.setdefault(scope, []).append(
-                Stop(command.kind, *scope, [Cause(command.by, command.reason, at)])
-            )
-        if at >= self._since:
-            self._listener.stop_commanded(at, command)
-
-    def _take_limits(self, at: int, command: Command) -> None:
-        if command.based_on not in (None, self._version):
-            return
-        try:
-            limits = parse_limits(command.limits or "")
-        except RLSafetyError:
-            return
-        old, self._limits, self._version = self._limits, limits, self._version + 1
-        self._books.take_limits(limits)
-        if at >= self._since:
-            self._listener.limits_set(at, command, self._version, old, limits)
-        for book in self._books:
-            self._tell_book(at, book)
+    def _tell_awaiting(self, valued: AccountValued | None) -> None:
+        """A decision's valuation follows it in the journal. It has none if the next entry comes first."""
+        if self._awaiting_valuation is not None:
+            (decision, book), self._awaiting_valuation = self._awaiting_valuation, None
+            is_its_own = valued is not None and valued.decision_no == decision.decision_no
+            self._listener.decided(decision, book, valued if is_its_own else None)
 
     def _tell_book(self, at: int, book: RecordedBook) -> None:
         if at >= self._since:

@@ -12,21 +12,26 @@ from stream_shield.review.wording import counted
 
 class History:
     def __init__(self, window: JournalWindow, listener: Listener) -> None:
-        self._archive = window.archive
         self._partitions = [PartitionHistory(window, number, listener) for number in range(window.archive.partitions)]
 
     def read(self) -> Iterator[int]:
         """Tells the listener what happened. It pauses after each journal page, with that page's number of entries."""
-        batches = [zip(repeat(partition), partition.batches()) for partition in self._partitions]
-        for partition, entries in heapq.merge(*batches, key=lambda batch: batch[1][0].at):
-            partition.take(entries)
-            yield len(entries)
+        pages = [zip(repeat(partition), partition.pages) for partition in self._partitions]
+        for partition, page in heapq.merge(*pages, key=lambda pair: pair[1].entries[0].at):
+            partition.take(page)
+            yield len(page.entries)
         for partition in self._partitions:
             partition.finish()
 
     def omissions(self) -> list[str]:
         """What the record does not say of the window, in sentences. Call it after `read`."""
         told = []
+        if any(partition.has_format_1 for partition in self._partitions):
+            told.append(
+                "Release 0.2.0 or earlier made some or all of this journal, in format 1. That did not record the "
+                "shield's own stops or the value of a portfolio, so for that time neither those stops nor closeness "
+                "to portfolio limits is shown, and positions between decisions are worked out from the OMS's reports."
+            )
         if missing := sum(partition.missing_in_window for partition in self._partitions):
             told.append(
                 f"The record is incomplete: the journal has {counted(missing, 'proposal')} whose decision is missing, "

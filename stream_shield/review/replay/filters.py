@@ -10,7 +10,7 @@ def covers_book(selection: Selection, book: BookView) -> bool:
 
 
 def covers_alert(selection: Selection, alert: Alert, ledger: LedgerView) -> bool:
-    """An alert names no policy or episode, so it goes with those of the books that it is about."""
+    """An alert goes with the policies and the episode of the books that it is about."""
     if not (selection.since <= alert.sent_at < selection.until and selection.overlaps(alert.account, alert.symbol)):
         return False
     return (selection.policy is None and selection.episode is None) or any(

@@ -42,6 +42,8 @@ class Verdict:
     differences: int = 0
     first: Difference | None = None
     is_complete: bool = True
+    other_releases: list[str] = field(default_factory=list)
+    """Those that made some of the journal. Their rules may differ from this release's."""
 
 
 @dataclass
@@ -115,6 +117,7 @@ def verify(replay: Replay) -> Verdict:
         if not (verdict.is_complete and archive.came_later(message)):
             matching.note(message, None, None, "present")
     verdict.decisions, verdict.orders = counts[Decision], counts[Order]
+    verdict.other_releases = sorted(replay.other_releases)
     if not (verdict.decisions or verdict.orders or verdict.differences):
         raise replay.nothing_found()
     return verdict

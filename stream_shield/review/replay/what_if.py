@@ -39,7 +39,7 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Course:
+class Totals:
     """How the window went under one set of limits."""
 
     first_bound: dict[str, int] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class WhatIf:
         self._limits = limits
         self.selection = replay.selection
         self.decisions = self.changed = self.without_twin = 0
-        self.recorded, self.other = Course(), Course()
+        self.recorded, self.other = Totals(), Totals()
         self.limit_changes: dict[int, list[LimitChange]] = {}
         """For each version that made a decision, how the other limits differ from it."""
 
@@ -100,16 +100,21 @@ class WhatIf:
             self.limit_changes[ledger.limits_version] = relevant
 
     @property
+    def other_releases(self) -> list[str]:
+        """Those that made some of the journal. `recorded` is what this release makes of it all the same."""
+        return sorted(self._replay.other_releases)
+
+    @property
     def inexact(self) -> dict[str, str]:
         """The changed limits that the journal cannot evaluate exactly, each with the reason."""
         return {c.key: c.inexact for changes in self.limit_changes.values() for c in changes if c.inexact}
 
 
-def _result(outcome: Outcome, course: Course) -> Result | None:
+def _result(outcome: Outcome, totals: Totals) -> Result | None:
     decision, order = outcome
     if decision is None:
         return None
     for code in decision.reason_codes:
-        course.first_bound[code] = min(decision.decided_at, course.first_bound.get(code, decision.decided_at))
-        course.times_bound[code] = course.times_bound.get(code, 0) + 1
+        totals.first_bound[code] = min(decision.decided_at, totals.first_bound.get(code, decision.decided_at))
+        totals.times_bound[code] = totals.times_bound.get(code, 0) + 1
     return Result(decision.safe_qty, decision.reason_codes, None if order is None else order.limit_price)

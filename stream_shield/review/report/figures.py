@@ -1,22 +1,22 @@
 """Gathers what a report shows, in one pass over the history."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, filterfalse
 
-from stream_shield.engine.records import Stop
+from stream_shield.engine.events import AccountValued
+from stream_shield.engine.records import Cause, Stop
 from stream_shield.limits.resolved import Limits
-from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import SHIELD, Alert, Command, Decision, Order
 from stream_shield.review.archive.base import Archive, all_committed, committed_in
 from stream_shield.review.archive.journal_window import JournalWindow
-from stream_shield.review.closeness import Conduct, bands_of, conduct_of
-from stream_shield.review.events import Events
+from stream_shield.review.closeness import PolicyCounts, counts_of, usage_of
 from stream_shield.review.history.books import RecordedBook
 from stream_shield.review.history.reader import History
 from stream_shield.review.report.book_figures import BookFigures
 from stream_shield.review.report.thinning import CountsByTime, Sample
 from stream_shield.review.selection import Selection
+from stream_shield.review.timeline import Timeline
 from stream_shield.wire.lines import LAST_MOMENT
 
 TABLE_ROWS = 60_000
@@ -25,7 +25,7 @@ SLICES_A_BOOK, SLICES_IN_ALL = 600, 100_000
 BARS = 90
 
 
-class Figures:
+class ReportFigures:
     """It listens to a `History`, and keeps what the selection covers."""
 
     def __init__(self, archive: Archive, selection: Selection) -> None:
@@ -33,11 +33,11 @@ class Figures:
         self.selection = window.selection
         self.holds_alerts = archive.holds_alerts
         self.books: dict[RecordedBook, BookFigures] = {}
-        self.policies: dict[str, Conduct] = {}
+        self.policies: dict[str, PolicyCounts] = {}
         self.codes: Counter[str] = Counter()
         self.bars: CountsByTime[tuple[str, tuple[str, ...], bool]] = CountsByTime(BARS)
         """Decisions by policy, reason codes, and whether they passed close to a limit."""
-        self.events = Events(self.selection)
+        self.timeline = Timeline(self.selection)
         self.firsts: list[Decision] = []
         """The first time that each code bound in each book, which no sample may miss."""
         self.rows: dict[str, Sample[Decision]] = {kind: Sample(TABLE_ROWS) for kind in ("vetoed", "changed", "passed")}
@@ -47,7 +47,6 @@ class Figures:
         self._is_filtered = bool(self.selection.filters)
         self._selected_from: dict[RecordedBook, int] = {}
         self._selected_until: dict[RecordedBook, int] = {}
-        self._routed: defaultdict[str, deque[int]] = defaultdict(deque)
         history = History(window, self)
         self._read_history(history)
         self.omissions = history.omissions()
@@ -56,7 +55,7 @@ class Figures:
             raise window.nothing_found()
         self._read_orders(archive)
         if self.selection.episode is None:
-            for event in self.events.in_order():
+            for event in self.timeline.in_order():
                 self._reach(event.at)
         self.bars.fit(self.last_at - self.first_at)
 
@@ -72,10 +71,10 @@ class Figures:
     def _read_alerts(self, archive: Archive) -> None:
         for alert in filterfalse(archive.came_later, all_committed(archive, "alerts", self.selection)):
             if self._covers_alert(alert):
-                self.events.alert(alert)
+                self.timeline.alert(alert)
 
     def _covers_alert(self, alert: Alert) -> bool:
-        """An alert names no policy or episode, so it goes with those of the books that it is about."""
+        """An alert goes with the policies and the episode of the books that it is about."""
         policy = self.selection.policy
         if policy is None and self.selection.episode is None:
             return self.selection.overlaps(alert.account, alert.symbol)
@@ -95,15 +94,21 @@ class Figures:
                     self.orders.setdefault(order.order_id, order)
 
     def window_opened(self, books: Iterable[RecordedBook], stops: Iterable[Stop]) -> None:
-        self.events.in_force_at_start(stops)
+        self.timeline.in_force_at_start(stops)
         for book in books:
             self.book_changed(self.selection.since, book)
 
     def limits_set(self, at: int, command: Command, version: int, old: Limits | None, new: Limits) -> None:
-        self.events.limits_set(at, command, version, old, new)
+        self.timeline.limits_set(at, command, version, old, new)
 
-    def stop_commanded(self, at: int, command: Command) -> None:
-        self.events.stop_commanded(at, command)
+    def commanded(self, at: int, command: Command) -> None:
+        self.timeline.commanded(at, command)
+
+    def stop_imposed(self, at: int, stop: Stop) -> None:
+        self.timeline.stop_imposed(stop)
+
+    def stop_lifted(self, at: int, stop: Stop, command: Command | None, remaining: list[Cause]) -> None:
+        self.timeline.stop_lifted(at, stop, command, remaining)
 
     def book_changed(self, at: int, book: RecordedBook) -> None:
         if self._is_filtered:
@@ -116,15 +121,16 @@ class Figures:
         self._of(book).note_holdings(at)
         self._reach(at)
 
-    def decided(self, decision: Decision, book: RecordedBook | None) -> None:
-        rate = None
+    def decided(self, decision: Decision, book: RecordedBook | None, valued: AccountValued | None) -> None:
         if book is not None:
             self.book_changed(decision.decided_at, book)
-            rate = self._rate_used(decision, book)
         if self._is_filtered and not self.selection.covers(decision):
             return
-        policy, conduct = conduct_of(self.policies, decision.policy_id)
-        is_near = conduct.add(decision, () if book is None else bands_of(decision, book.limits, rate))
+        usages = (
+            usage_of(decision, book.limits, book.account_limits, book.orders_in_last_second, valued) if book else []
+        )
+        policy, counts = counts_of(self.policies, decision.policy_id)
+        is_near = counts.add(decision, usages)
         self.bars.add(decision.decided_at, (policy, decision.reason_codes, is_near))
         self._reach(decision.decided_at)
         figures = self._of(book) if book is not None and book.limits.settings else None
@@ -134,17 +140,6 @@ class Figures:
             self._note_interception(decision, figures)
         else:
             self.rows["passed"].add(decision)
-
-    def _rate_used(self, decision: Decision, book: RecordedBook) -> float | None:
-        most = book.account_limits.max_orders_per_sec
-        if not 0 < most < 10**15:
-            return None
-        routed, at = self._routed[book.account], decision.decided_at
-        while routed and not at - SECOND < routed[0] <= at:
-            routed.popleft()
-        if decision.order_id is not None:
-            routed.append(at)
-        return len(routed) / most
 
     def _note_interception(self, decision: Decision, book: BookFigures | None) -> None:
         codes = decision.reason_codes

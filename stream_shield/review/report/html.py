@@ -12,9 +12,9 @@ from stream_shield.model.messages import SHIELD
 from stream_shield.review.archive.base import Archive
 from stream_shield.review.closeness import BANDS
 from stream_shield.review.report.book_figures import BookFigures
-from stream_shield.review.report.figures import Figures
+from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.report.page_data import packed, plots_of, table_of
-from stream_shield.review.report.summary import Story
+from stream_shield.review.report.summary import Opening
 from stream_shield.review.selection import Selection
 from stream_shield.review.times import as_datetime
 from stream_shield.review.wording import counted, percent, quantity
@@ -28,11 +28,11 @@ PAGE = Path(__file__).with_name("page")
 def write_report(archive: Archive, selection: Selection, path: Path) -> list[str]:
     """Returns the report's opening sentences."""
     with draft_of(path) as draft:
-        figures = Figures(archive, selection)
+        figures = ReportFigures(archive, selection)
         # One offset for the whole report, so that its time axis neither jumps nor repeats when the clocks change.
         offset = as_datetime(figures.first_at, selection.zone).utcoffset() or timedelta()
         zone = timezone(offset)
-        story = Story(figures, zone)
+        story = Opening(figures, zone)
         books = sorted(filter(_is_active, figures.books.values()), key=_interest)
         data = plots_of(figures, books[:PLOTTED_BOOKS]) | {
             "origin": figures.first_at + offset // timedelta(microseconds=1),
@@ -52,7 +52,7 @@ def write_report(archive: Archive, selection: Selection, path: Path) -> list[str
             books=books,
             plotted=PLOTTED_BOOKS,
             listed=LISTED_BOOKS,
-            policies={name: conduct for name, conduct in sorted(figures.policies.items()) if name != SHIELD},
+            policies={name: counts for name, counts in sorted(figures.policies.items()) if name != SHIELD},
             bands=BANDS,
             shown=shown,
             plots=packed(dump_json(data)),

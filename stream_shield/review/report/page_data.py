@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_shield.model.messages import SHIELD, Decision
 from stream_shield.review.report.book_figures import HOLDINGS, STEPS, BookFigures
-from stream_shield.review.report.figures import SLICES_A_BOOK, TABLE_ROWS, Figures
+from stream_shield.review.report.figures import SLICES_A_BOOK, TABLE_ROWS, ReportFigures
 from stream_shield.review.report.thinning import Series
 from stream_shield.review.selection import trace_id
 from stream_shield.wire.json import dump_json
@@ -25,7 +25,7 @@ def packed(text: bytes) -> str:
     return base64.b64encode(gzip.compress(text, 4, mtime=0)).decode()
 
 
-def plots_of(figures: Figures, books: list[BookFigures]) -> dict[str, Any]:
+def plots_of(figures: ReportFigures, books: list[BookFigures]) -> dict[str, Any]:
     origin = figures.first_at
     for book in books:
         book.thin(min(SLICES_A_BOOK, SLICES_ON_THE_PAGE // len(books)))
@@ -40,7 +40,7 @@ def plots_of(figures: Figures, books: list[BookFigures]) -> dict[str, Any]:
             }
             for book in books
         ],
-        "events": [((event.at - origin) / 1000, *event[1:]) for event in figures.events.in_order()],
+        "events": [((event.at - origin) / 1000, *event[1:]) for event in figures.timeline.in_order()],
         "span": (figures.last_at - origin) / 1000,
         **_bars(figures),
     }
@@ -55,7 +55,7 @@ def _columns(series: Series, names: tuple[str, ...], origin: int) -> dict[str, l
     return {name: np.where(np.isnan(c), np.array(None), c).tolist() for name, c in zip(names, rows.T, strict=True)}
 
 
-def _bars(figures: Figures) -> dict[str, Any]:
+def _bars(figures: ReportFigures) -> dict[str, Any]:
     """For each policy and slice of time: its decisions, those intercepted, those close to a limit, and each code."""
     counts: defaultdict[str, defaultdict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for (at, (policy, codes, is_near)), count in figures.bars.counts.items():
@@ -76,7 +76,7 @@ def _bars(figures: Figures) -> dict[str, Any]:
     }
 
 
-def table_of(figures: Figures) -> tuple[str, dict[str, tuple[int, int]]]:
+def table_of(figures: ReportFigures) -> tuple[str, dict[str, tuple[int, int]]]:
     """The packed rows, and for each outcome how many of how many they hold. Long names make for fewer rows."""
     most = TABLE_ROWS
     while True:
@@ -103,7 +103,7 @@ def _outcome(decision: Decision) -> str:
     return "passed" if not decision.is_intercepted else "changed" if decision.safe_qty else "vetoed"
 
 
-def _table_columns(decisions: list[Decision], figures: Figures) -> dict[str, list[Any]]:
+def _table_columns(decisions: list[Decision], figures: ReportFigures) -> dict[str, list[Any]]:
     origin, orders = figures.first_at, [figures.orders.get(decision.order_id or "") for decision in decisions]
     names = wire_names(type(decisions[0])) if decisions else ()
     columns = {name: [getattr(decision, name) for decision in decisions] for name in names}

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from stream_shield.engine.codes import MEANINGS
 from stream_shield.model.messages import SHIELD
 from stream_shield.review.report.book_figures import BookFigures
-from stream_shield.review.report.figures import Figures
+from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.times import as_datetime
 from stream_shield.review.wording import counted, percent, quantity
 
@@ -14,8 +14,8 @@ NEAR_WORTH_SAYING = 0.2
 STOPS_TOLD = 3
 
 
-class Story:
-    def __init__(self, figures: Figures, zone: tzinfo) -> None:
+class Opening:
+    def __init__(self, figures: ReportFigures, zone: tzinfo) -> None:
         self._figures = figures
         self._zone = zone
 
@@ -37,7 +37,7 @@ class Story:
 
     def _volume(self) -> Iterator[str]:
         figures = self._figures
-        policies = [conduct for name, conduct in figures.policies.items() if name != SHIELD]
+        policies = [counts for name, counts in figures.policies.items() if name != SHIELD]
         proposals, intercepted = sum(p.decisions for p in policies), sum(p.intercepted for p in policies)
         vetoed = sum(policy.vetoed for policy in policies)
         if not proposals:
@@ -53,7 +53,8 @@ class Story:
             if len(policies) > 1:
                 name = max(figures.policies.keys() - {SHIELD}, key=lambda n: (figures.policies[n].intercepted, n))
                 yield f"Policy {name} drew {figures.policies[name].intercepted:,} of those interceptions."
-            yield f"Most often {MEANINGS[code]} ({code}, {counted(count, 'time')})."
+            meaning = MEANINGS.get(code, "the code was one that this release does not know")
+            yield f"Most often {meaning} ({code}, {counted(count, 'time')})."
         if SHIELD in figures.policies:
             slices = counted(figures.policies[SHIELD].decisions, "order")
             yield f"The shield sent {slices} of its own, to clear positions whose policy had gone silent."
@@ -83,17 +84,17 @@ class Story:
     def _closeness(self) -> Iterator[str]:
         policies = self._figures.policies
         name = max(policies, key=lambda name: policies[name].near / policies[name].decisions, default=None)
-        if name is not None and (conduct := policies[name]).near >= NEAR_WORTH_SAYING * conduct.decisions:
+        if name is not None and (counts := policies[name]).near >= NEAR_WORTH_SAYING * counts.decisions:
             yield (
-                f"Policy {name} runs close to its limits: {percent(conduct.near, conduct.decisions)} of its proposals "
-                f"passed within a tenth of one, most often the {conduct.nearest_limit()} limit."
+                f"Policy {name} runs close to its limits: {percent(counts.near, counts.decisions)} of its proposals "
+                f"passed within a tenth of one, most often the {counts.nearest_limit()} limit."
             )
 
     def _stops(self) -> Iterator[str]:
-        events = self._figures.events
+        events = self._figures.timeline
         for event in [*events.stops_at_start.values()][:STOPS_TOLD]:
             yield f"In force from {self.clock(event.at)}: {_sentence(event.text)}"
-        acts = events.acts()
+        acts = events.interventions()
         for event in acts[:STOPS_TOLD]:
             yield f"At {self.clock(event.at)}, {_sentence(event.text.replace('The shield ', 'the shield ', 1))}"
         if acts[STOPS_TOLD:]:
@@ -103,7 +104,9 @@ class Story:
         if not self._figures.holds_alerts:
             yield "Whether the shield raised alerts is not known: an incident file of format 1 holds none."
             return
-        kinds = [(kind, count) for (lane, kind), count in self._figures.events.counts.most_common() if lane == "alerts"]
+        kinds = [
+            (kind, count) for (lane, kind), count in self._figures.timeline.counts.most_common() if lane == "alerts"
+        ]
         listed = ", ".join(f"{kind} ({count:,})" for kind, count in kinds)
         total = counted(sum(count for _, count in kinds), "alert")
         yield f"The shield raised {total}: {listed}." if kinds else "No alert was raised."

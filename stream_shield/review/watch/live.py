@@ -14,7 +14,7 @@ from stream_shield.review.selection import Selection, time_of
 VERSIONS_KEPT = 20
 
 
-class Live:
+class LiveFeed:
     """From the selection's start, or else from now. It joins no group and stores no offsets."""
 
     def __init__(self, connection: Connection, selection: Selection, only_intercepted: bool) -> None:

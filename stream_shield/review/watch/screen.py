@@ -9,12 +9,14 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from stream_shield.engine.usage import Figures
+from stream_shield.engine.views import usage
 from stream_shield.files.text import printable
-from stream_shield.limits.resolved import BookLimits, Limits
-from stream_shield.model.exact import SCALE
+from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.model.exact import SCALE, exact
 from stream_shield.model.messages import Alert, Command, Decision
-from stream_shield.review.closeness import Conduct, bands_of, conduct_of
-from stream_shield.review.events import Event, alert_event, stop_event
+from stream_shield.review.closeness import PolicyCounts, counts_of, usage_of
+from stream_shield.review.timeline import TimelineItem, alert_item, command_item
 from stream_shield.review.times import as_datetime
 from stream_shield.review.wording import counted, percent
 
@@ -29,30 +31,29 @@ class Screen:
     def __init__(self, limits: Callable[[int], Limits | None], zone: tzinfo) -> None:
         self._limits = limits
         self._zone = zone
-        self._books: dict[tuple[str, str], tuple[Decision, BookLimits]] = {}
-        self._policies: dict[str, Conduct] = {}
+        self._books: dict[tuple[str, str], tuple[Decision, BookLimits, AccountLimits]] = {}
+        self._policies: dict[str, PolicyCounts] = {}
         self._codes: Counter[str] = Counter()
         self._interceptions: deque[Decision] = deque(maxlen=MOST_ROWS)
-        self._events: deque[Event] = deque(maxlen=MOST_ROWS)
+        self._events: deque[TimelineItem] = deque(maxlen=MOST_ROWS)
 
     def add(self, message: Decision | Alert | Command) -> None:
         if isinstance(message, Decision):
             self._add_decision(message)
         elif isinstance(message, Alert):
-            self._events.appendleft(alert_event(message))
-        elif message.kind == "SET_LIMITS":
-            text = f"{message.by} sent new limits: {message.reason}"
-            self._events.appendleft(Event(message.sent_at, "limits", message.kind, text))
+            self._events.appendleft(alert_item(message))
         else:
-            self._events.appendleft(stop_event(message.sent_at, message))
+            self._events.appendleft(command_item(message.sent_at, message))
 
     def _add_decision(self, decision: Decision) -> None:
-        limits = self._limits(decision.limits_version)
+        limits, usages = self._limits(decision.limits_version), []
         book = None if limits is None else limits.books.get(decision.account, {}).get(decision.symbol)
-        conduct_of(self._policies, decision.policy_id)[1].add(decision, bands_of(decision, book) if book else ())
-        key = decision.account, decision.symbol
-        if book is not None and (key in self._books or len(self._books) < MAX_BOOKS):
-            self._books[key] = decision, book
+        if limits is not None and book is not None:
+            account, key = limits.accounts[decision.account], (decision.account, decision.symbol)
+            usages = usage_of(decision, book, account)
+            if key in self._books or len(self._books) < MAX_BOOKS:
+                self._books[key] = decision, book, account
+        counts_of(self._policies, decision.policy_id)[1].add(decision, usages)
         if decision.is_intercepted:
             self._codes.update(decision.reason_codes)
             self._interceptions.appendleft(decision)
@@ -79,14 +80,14 @@ class Screen:
 
     def _book_rows(self) -> Iterator[tuple[str, ...]]:
         """As each book's last decision saw it, nearest to its cap first."""
-        for d, limits in sorted(self._books.values(), key=lambda last: -_share_of_cap(*last)):
+        for d, limits, account in sorted(self._books.values(), key=lambda last: -_share_of_cap(*last)):
             spread = None if d.bid is None or d.ask is None else round(d.ask - d.bid, 9)
             budgets = [left for left in (d.episode_budget_left, d.daily_budget_left) if left is not None]
             yield (
                 f"{d.account} {d.symbol}",
                 _number(d.position),
                 f"+{_number(d.working_buy_qty)} -{_number(d.working_sell_qty)}",
-                f"{_share_of_cap(d, limits):.0%}",
+                f"{_share_of_cap(d, limits, account):.0%}",
                 f"{_number(spread)}/{_number(limits.max_spread / SCALE)}",
                 _number(min(budgets)) if budgets else "off",
                 _routing(d),
@@ -111,10 +112,11 @@ class Screen:
         return f"{as_datetime(at, self._zone):%H:%M:%S}"
 
 
-def _share_of_cap(d: Decision, limits: BookLimits) -> float:
-    position = d.position or 0
-    reach = max(position + (d.working_buy_qty or 0), (d.working_sell_qty or 0) - position)
-    return reach * SCALE / limits.max_inventory if limits.max_inventory else float(reach > 0)
+def _share_of_cap(d: Decision, limits: BookLimits, account: AccountLimits) -> float:
+    """On the side that is nearer to it. Any holding at all uses the whole of a cap of 0."""
+    position, buying, selling = (exact(qty or 0.0) for qty in (d.position, d.working_buy_qty, d.working_sell_qty))
+    sides = (each for each in usage(Figures(position, buying, selling), limits, account) if each.side is not None)
+    return max(float(side.used > 0) if side.share is None else side.share for side in sides)
 
 
 def _routing(decision: Decision) -> str:

@@ -1,0 +1,46 @@
+"""Limit changes and stops, as the report lists them."""
+
+from stream_shield.review.report.figures import ReportFigures
+from stream_shield.review.selection import Selection
+from tests.limits import limits_text
+from tests.review.desk import flat_desk
+
+
+def listed(desk, **selection):
+    timeline = ReportFigures(desk, Selection(**selection)).timeline
+    return [item.text for item in (*timeline.stops_at_start.values(), *timeline.interventions())]
+
+
+def test_limits_are_listed_with_their_reason_if_any_and_only_if_they_were_set():
+    desk = flat_desk()
+    desk.command("SET_LIMITS", reason="", limits=limits_text())
+    desk.command("SET_LIMITS", reason="too late", limits=limits_text(), based_on=1)
+    desk.command("SET_LIMITS", reason="thin market", limits=limits_text())
+    assert listed(desk) == ["risk set limits version 2", "risk set limits version 3: thin market"]
+
+
+def test_a_resume_is_told_by_what_it_lifted():
+    desk = flat_desk()
+    desk.command("HALT", reason="bad model", account="desk")
+    desk.command("RESUME", reason="wrong scope", account="desk", symbol="AAA")
+    desk.command("RESUME", reason="fixed", account="desk")
+    assert listed(desk) == [
+        "risk halted account desk: bad model",
+        "risk sent a resume for account desk, symbol AAA: wrong scope (it lifted nothing)",
+        "risk resumed account desk: fixed",
+    ]
+
+
+def test_each_cause_of_a_stop_from_before_the_window_is_told_and_a_lifted_one_is_not():
+    desk = flat_desk()
+    desk.command("HALT", reason="drill", policy_id="rl2")
+    desk.fill(desk.propose(10), 20)
+    desk.snapshot()
+    desk.command("HALT", by="shield", reason="looking into it", account="desk")
+    desk.command("RESUME", policy_id="rl2")
+    since = desk.now
+    desk.propose(1)
+    assert listed(desk, since=since) == [
+        "The shield halted account desk: OVERFILL",
+        "shield halted account desk: looking into it",
+    ]
