@@ -1,5 +1,8 @@
 """Times a takeover after kill -9, a freeze and SIGTERM, on default settings and a broker's default timings.
 
+It also times a partition's move between two live instances, when a frozen one wakes or a new one joins, and the first
+orders of two instances that start together.
+
 Run from the repository's root: python -m benchmarks.takeover
 """
 
@@ -28,7 +31,6 @@ from tests.rig import Rig, eventually
 PARTITIONS = 4
 ACCOUNTS = [account_on(partition, PARTITIONS) for partition in range(PARTITIONS)]
 SIGNALS = {"kill -9": signal.SIGKILL, "freeze": signal.SIGSTOP, "SIGTERM": signal.SIGTERM}
-DEFAULT_BROKER = {"group.initial.rebalance.delay.ms": 3000}
 
 
 class Instance:
@@ -89,32 +91,53 @@ def take_over(rig, desk, victim, fault):
     eventually(lambda: all(desk.read_at[number][-1][1] > gone_at for number in moved))
     back_at = max(next(at for at, sent_at in desk.read_at[number] if sent_at > gone_at) for number in moved)
     time.sleep(0.5)
-    pauses = []
-    for number in set(range(PARTITIONS)) - moved:
-        times = [started_at, *(at for at, _ in desk.read_at[number] if at > started_at), time.monotonic()]
-        pauses += [after - before for before, after in pairwise(times)]
-    victim.process.kill()
     return {
         "oms_reads_new_orders_sec": round(back_at - started_at, 2),
-        "longest_pause_elsewhere_sec": round(max(pauses), 2),
+        "longest_pause_elsewhere_sec": longest_pause(desk, set(range(PARTITIONS)) - moved, started_at),
     }
+
+
+def longest_pause(desk, partitions, since):
+    pauses = []
+    for number in partitions:
+        times = [since, *(at for at, _ in desk.read_at[number] if at > since), time.monotonic()]
+        pauses += [after - before for before, after in pairwise(times)]
+    return round(max(pauses), 2)
+
+
+def share_out(desk, instances):
+    """Wait until both instances serve two partitions, and return the longest that any went without orders."""
+    since = time.monotonic()
+    eventually(lambda: all(len(each.serves) == 2 for each in instances) and len(desk.read_at) == PARTITIONS)
+    time.sleep(0.5)
+    return longest_pause(desk, range(PARTITIONS), since)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--initial-delay-ms", type=int, default=3000, help="group.initial.rebalance.delay.ms")
     parser.add_argument("--out", type=Path, help="a JSON file for the result")
     args, result = parser.parse_args(), defaultdict(list)
-    with LocalKafka(settings=DEFAULT_BROKER) as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:
+    broker = {"group.initial.rebalance.delay.ms": args.initial_delay_ms}
+    with LocalKafka(settings=broker) as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:
         rig.init(limits_text(ACCOUNTS, account={"inventory_source": "proposal"}), PARTITIONS)
-        desk, instances = Desk(rig), [Instance(rig)]
+        desk, instances = Desk(rig), [Instance(rig), Instance(rig)]
         with Background("oms", desk.listen), Background("policy", desk.propose):
+            result["start_together_sec"] = share_out(desk, instances)
             for fault in [*SIGNALS] * args.runs:
-                instances.append(Instance(rig))
-                eventually(lambda: all(len(each.serves) == 2 for each in instances) and len(desk.read_at) == PARTITIONS)
-                time.sleep(0.5)
-                result[fault].append(take_over(rig, desk, instances.pop(0), fault))
-                print(time.strftime("%T"), fault, result[fault][-1], flush=True)
+                victim = instances.pop(0)
+                result[fault].append(take_over(rig, desk, victim, fault))
+                if fault == "freeze":
+                    victim.serves.clear()
+                    victim.process.send_signal(signal.SIGCONT)
+                    instances.append(victim)
+                else:
+                    victim.process.kill()
+                    instances.append(Instance(rig))
+                move = "pause_when_one_wakes_sec" if fault == "freeze" else "pause_when_one_joins_sec"
+                result[move].append(share_out(desk, instances))
+                print(time.strftime("%T"), fault, result[fault][-1], move, result[move][-1], flush=True)
         sent_at = {(p.account, p.step): p.sent_at for p in rig.read("proposals")}
         ages = [order.sent_at - sent_at[order.account, order.step] for order in rig.read("orders")]
         stale = sum("STALE_PROPOSAL" in decision.reason_codes for decision in rig.read("decisions"))

@@ -68,7 +68,7 @@ def _mark_of(connection: Connection, topic: Topic) -> NewTopic:
 
 def _create(connection: Connection, mark: NewTopic) -> None:
     try:
-        connection.admin.create_topics([mark], request_timeout=60)[mark.topic].result()
+        connection.admin.create_topics([mark], operation_timeout=60, request_timeout=60)[mark.topic].result()
         # Brokers learn of a new topic a moment after the controller has made it.
         for _ in range(100):
             if connection.admin.list_topics(mark.topic, timeout=TIMEOUT).topics[mark.topic].error is None:

@@ -41,6 +41,10 @@ CONSUMER = {
     "queued.min.messages": 30_000,
     "queued.max.messages.kbytes": 16_384,
 }
+# librdkafka would wait a minute on a broker that hangs, long after its partitions have new leaders.
+QUICK_FAILOVER = {"socket.timeout.ms": 3000, "socket.connection.setup.timeout.ms": 3000}
+# An admin client does not look for a new leader when one fails. It goes on asking the old one until its cache expires.
+ADMIN = QUICK_FAILOVER | {"metadata.max.age.ms": 2000, "topic.metadata.refresh.interval.ms": 1000}
 # Only the classic protocol lets a client ask for so short a session; six seconds is a default broker's least.
 GROUP_MEMBER = {
     "group.protocol": "classic",
@@ -87,7 +91,7 @@ class Connection:
 
     @cached_property
     def admin(self) -> AdminClient:
-        admin: AdminClient = self._client(AdminClient, {}, {})
+        admin: AdminClient = self._client(AdminClient, ADMIN, {})
         return admin
 
     def producer(self, properties: dict[str, Any] | None = None) -> Producer:

@@ -1,7 +1,9 @@
 """Reads one topic into a bounded lane for each partition, so that a backlog on one does not hold up another."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable
+from math import inf
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, Message, TopicPartition
@@ -27,13 +29,15 @@ DEFAULT_BOUNDS = Bounds()
 
 
 class Lane:
-    def __init__(self, reader: "Reader", partition: int, offset: int) -> None:
+    def __init__(self, reader: "Reader", partition: int, offset: int, known_end: int) -> None:
         self.reader = reader
         self.place = TopicPartition(reader.topic, partition)
         self.records: list[Message] = []
         self.bytes = 0
         self.offset = offset
         """The next offset to be taken."""
+        self.known_end = known_end
+        """The partition is known to reach this far, though no fetch may have shown that yet."""
         self.paused = False
         self.cut_off = False
         """The topic no longer holds the next offset."""
@@ -84,20 +88,32 @@ class Lane:
             return self.offset
         return max(self.offset, self.reader.consumer.position([self.place])[0].offset)
 
-    def lag(self, end: int = 0) -> int:
-        """How many offsets are still to be taken, up to `end` or the high watermark of the last fetch."""
+    @property
+    def end(self) -> int:
+        """The offset after the last record fetched."""
+        return offset_of(self.records[-1]) + 1 if self.records else self.offset
+
+    def count_below(self, offset: int) -> int:
+        return bisect_left(self.records, offset, key=offset_of)
+
+    def lag(self) -> int:
+        """How many offsets are still to be taken, up to `known_end` or the high watermark of the last fetch."""
         _, high = self.reader.consumer.get_watermark_offsets(self.place, cached=True)
-        return max(0, max(end, high) - self.position())
+        return max(0, max(self.known_end, high) - self.position())
 
     def close(self) -> None:
-        if self.paused:
-            self._pause(False)
-        self.reader.consumer.incremental_unassign([self.place])
+        if not self.paused:
+            self.reader.consumer.incremental_unassign([self.place])
         del self.reader.lanes[self.place.partition]
 
     def _pause(self, paused: bool) -> None:
+        """librdkafka's own `resume` does not wake its broker thread, which then fetches nothing for up to a second."""
         self.paused = paused
-        (self.reader.consumer.pause if paused else self.reader.consumer.resume)([self.place])
+        if paused:
+            self.reader.consumer.incremental_unassign([self.place])
+        else:
+            place = TopicPartition(self.place.topic, self.place.partition, self.end)
+            self.reader.consumer.incremental_assign([place])
 
 
 class Reader:
@@ -116,10 +132,12 @@ class Reader:
         self.topic = connection.settings.topic(topic)
         self.consumer = connection.consumer(QUICK_FAILOVER | (properties or {}))
         self.lanes: dict[int, Lane] = {}
+        self.burst_at = -inf
+        """When a fetch last found half a batch or more waiting."""
 
-    def open(self, partition: int, offset: int) -> Lane:
+    def open(self, partition: int, offset: int, known_end: int = 0) -> Lane:
         self.consumer.incremental_assign([TopicPartition(self.topic, partition, offset)])
-        lane = self.lanes[partition] = Lane(self, partition, offset)
+        lane = self.lanes[partition] = Lane(self, partition, offset, known_end)
         return lane
 
     def widen(self, partitions: int) -> None:
@@ -135,6 +153,8 @@ class Reader:
         # `consume` would wait for a whole batch, and a lone proposal must not.
         if not records and wait and (first := self.consumer.poll(wait)) is not None:
             records = [first, *self.consumer.consume(BATCH, 0)]
+        if 2 * len(records) >= self.bounds.batch:
+            self.burst_at = self.monotonic()
         if any(map(Message.error, records)):
             records = [record for record in records if not self._is_error(record)]
         trim(records)

@@ -7,6 +7,7 @@ from collections.abc import Generator
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from stream_shield.errors import ShieldError
+from stream_shield.kafka.connection import QUICK_FAILOVER as QUICK_FAILOVER
 from stream_shield.kafka.connection import Connection, UnreachableError
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.trimming import trim
@@ -19,8 +20,6 @@ DENIED = (
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 )
-# librdkafka would wait a minute on a broker that hangs, long after its partitions have new leaders.
-QUICK_FAILOVER = {"socket.timeout.ms": 3000, "socket.connection.setup.timeout.ms": 3000}
 # Several partitions may restore at once, and a prefetched record takes far more memory than its bytes.
 PROPERTIES = {
     "enable.partition.eof": True,

@@ -54,7 +54,8 @@ def create_topics(connection: Connection, partitions: int | None) -> list[str]:
         return []
     replicas = connection.settings.replicas or _default_replicas(connection, missing[0])
     plans = [_plan(connection, topic, 1 if topic == "control" else count, replicas) for topic in missing]
-    for name, created in connection.admin.create_topics([new for new, _ in plans], request_timeout=60).items():
+    answers = connection.admin.create_topics([new for new, _ in plans], operation_timeout=60, request_timeout=60)
+    for name, created in answers.items():
         try:
             created.result()
         except KafkaException as error:

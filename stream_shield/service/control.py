@@ -31,14 +31,15 @@ class Control:
     @property
     def is_behind(self) -> bool:
         """A command is known to be unread. It could be a halt."""
-        lane = self.lane
-        return bool(lane.records) or (lane.offset < self._logged_to and lane.position() < self._logged_to)
+        return self.lane.lag() > 0
 
-    def rewind(self, offset: int) -> None:
-        """Read again from `offset`, for a restored partition that has applied fewer commands than the others."""
+    def rewind(self, offset: int, end: int) -> None:
+        """A restored partition has applied the commands below `offset`, and must apply those below `end` first."""
+        known_end = max(end, self.lane.known_end, self._logged_to)
         if offset < self.lane.position():
             self.lane.close()
             self.lane = self.reader.open(0, offset)
+        self.lane.known_end = known_end
 
     def take(self, now: int) -> tuple[int, Command | Unreadable] | None:
         """The next command and its offset, if one has come.

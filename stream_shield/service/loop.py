@@ -120,7 +120,7 @@ class Loop:
             if not all(account.trusts_proposals for account in self._control.limits.accounts.values()):
                 connection.require("executions")
             self.quotes.start(self._layout.quotes, self._clock.now())
-            self._membership = Membership(connection, self.sessions.give_up)
+            self._membership = Membership(connection, self.sessions.give_up, self._clock)
             opened.callback(self._membership.leave)
             self._opened = opened.pop_all()
 
@@ -161,6 +161,8 @@ class Loop:
         if any(session.in_flight for session in sessions):
             self._committed.wait(IDLE_WAIT if all(session.in_flight for session in sessions) else SHORT_WAIT)
             self._committed.clear()
+        elif any(session.awaits_reports for session in sessions):
+            self._executions.fetch(SHORT_WAIT)
         elif any(session.partition is not None and session.partition.engine.join.count for session in sessions):
             self.quotes.reader.fetch(SHORT_WAIT)
         else:

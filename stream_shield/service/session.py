@@ -18,6 +18,7 @@ from stream_shield.service.committer import Committer
 from stream_shield.service.control import Control
 from stream_shield.service.partition import Partition
 from stream_shield.service.quotes import Quotes
+from stream_shield.service.read_barrier import ReadBarrier
 from stream_shield.service.restore import Restored, take_over
 from stream_shield.service.runtime import Clock, Executor
 from stream_shield.telemetry.tracing import Tracing
@@ -60,9 +61,11 @@ class Session:
         self.is_ready = False
         self.restore_seconds = 0.0
         self.was_commanded = False
+        self.awaits_reports = False
+        """Only the read barrier keeps a proposal from its decision."""
         self._proposals: Lane | None = None
         self._executions: Lane | None = None
-        self._ends: dict[Source, int] = {}
+        self._barrier = ReadBarrier(context.connection, number, context.clock.monotonic)
         self._saved_at = self._started_at = context.clock.monotonic()
         self._saved_offsets: tuple[int, int | None, int] | None = None
         self._committer = Committer(
@@ -85,11 +88,11 @@ class Session:
             return False
         context, restored, self._restoring = self._context, self._restoring.result(), None
         self.partition = Partition(context.connection, restored, context.quotes.market, context.tracing, now)
-        progress, self._ends = restored.progress, restored.ends
-        self._proposals = context.proposals.open(self.number, progress.proposals)
+        progress, ends = restored.progress, restored.ends
+        self._proposals = context.proposals.open(self.number, progress.proposals, ends["proposals"])
         if progress.executions is not None:
-            self._executions = context.executions.open(self.number, progress.executions)
-        context.control.rewind(progress.control)
+            self._executions = context.executions.open(self.number, progress.executions, ends["executions"])
+        context.control.rewind(progress.control, ends["control"])
         return True
 
     def see(self, news: list[Quote], now: int) -> None:
@@ -110,32 +113,45 @@ class Session:
         backlog = len(proposals.records) >= batch or (executions is not None and len(executions.records) >= batch)
         if self.in_flight > (1 if backlog or self.was_commanded else 0):
             return False
-        taken, engine = 0, partition.engine
+        taken = 0
         # A command commits by itself, so that a halt is not kept waiting by the batch that it overtook.
-        if not self.was_commanded and not self._context.control.is_behind and self._has_read("control"):
-            if executions is not None and executions.records:
-                taken = executions.take(lambda records: partition.report(records, now))
-            if not (executions and executions.records) and self._may_decide(partition, now):
-                engine.join.release(now)
-                if proposals.records and not (engine.join.count >= MANY_WAITING and self._context.quotes.is_behind()):
-                    taken += proposals.take(lambda records: partition.propose(records, now))
-                engine.tick(now)
+        if not self.was_commanded:
+            # New limits change how a report is booked, and a restored partition may be about to get its first.
+            if executions is not None and not self._context.control.is_behind:
+                taken += executions.take(lambda records: partition.report(records, now))
+            taken += self._decide(partition, proposals, now)
         more = self.was_commanded or taken >= batch
-        if engine.bookkeeper.has_outputs or more or self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL:
+        is_due = self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL
+        if partition.engine.bookkeeper.has_outputs or more or is_due:
             self.save(now)
         return more
 
-    def _has_read(self, source: Source) -> bool:
-        lane = self._context.control.lane if source == "control" else self._executions
-        return self.is_ready or lane is None or lane.position() >= self._ends[source]
+    def _decide(self, partition: Partition, proposals: Lane, now: int) -> int:
+        """Decide the proposals and fire the timers that may go ahead, and return how many records that took."""
+        context, engine = self._context, partition.engine
+        inputs = [lane for lane in (context.control.lane, self._executions) if lane is not None]
+        is_pressed = bool(proposals.records or engine.join.count) or not self.is_ready
+        cleared_below = self._barrier.update(proposals, inputs, is_pressed)
+        self.awaits_reports = is_pressed and cleared_below is None
+        if cleared_below is None or context.control.is_behind:
+            return 0
+        if not self.is_ready:
+            if context.quotes.is_starting:
+                return 0
+            self._become_ready(partition, now)
+        engine.join.release(now)
+        taken = 0
+        if not (engine.join.count >= MANY_WAITING and context.quotes.is_behind()):
+            most = min(proposals.reader.bounds.batch, proposals.count_below(cleared_below))
+            taken = proposals.take(lambda records: partition.propose(records, now), most)
+        engine.tick(now)
+        return taken
 
-    def _may_decide(self, partition: Partition, now: int) -> bool:
-        """Not before the stops, fills and quotes that were already on the topics at the takeover."""
-        if not self.is_ready and self._has_read("executions") and not self._context.quotes.is_starting:
-            partition.engine.start_marking(now)
-            self.is_ready, self.restore_seconds = True, self._context.clock.monotonic() - self._started_at
-            log.info("partition %d is served, %.2f s after taking it", self.number, self.restore_seconds)
-        return self.is_ready
+    def _become_ready(self, partition: Partition, now: int) -> None:
+        """The stops, fills and quotes that were on the topics at the takeover have been read."""
+        partition.engine.start_marking(now)
+        self.is_ready, self.restore_seconds = True, self._context.clock.monotonic() - self._started_at
+        log.info("partition %d is served, %.2f s after taking it", self.number, self.restore_seconds)
 
     def save(self, now: int) -> None:
         """Start a transaction, if anything has changed."""
@@ -154,7 +170,7 @@ class Session:
         """The date that the proposals have been read up to: `now` if there are no more, or None if none came lately."""
         if self.partition is None or self._proposals is None:
             return 0
-        if self._proposals.lag(self._ends["proposals"]):
+        if self._proposals.lag():
             return self.partition.proposals_reached
         return now if now - self.partition.proposals_reached < IDLE_AFTER else None
 

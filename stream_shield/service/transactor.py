@@ -22,7 +22,7 @@ from stream_shield.service.batch import Batch, Writes
 from stream_shield.service.runtime import SYSTEM_CLOCK, Clock
 
 OUTPUTS: tuple[Topic, ...] = ("orders", "decisions", "interceptions", "alerts", "state", "journal")
-REBALANCE_RETRIES = 20
+REBALANCE_RETRIES = 100
 REGISTRATION_DELAY = 0.001
 PROPERTIES = {
     "transaction.timeout.ms": 10_000,
@@ -54,11 +54,11 @@ class Transactor:
 
     def fence(self) -> None:
         for producer in self._producers:
-            producer.init_transactions(TIMEOUT)
-        for producer in self._producers:
+            # Without a connection, `init_transactions` would wait half a second before it tried again. And without
+            # its topic's metadata, a first record could wait a second.
             for topic in OUTPUTS:
-                # A first record could otherwise wait a second for its topic's metadata.
                 producer.list_topics(self._names[topic], timeout=TIMEOUT)
+            producer.init_transactions(TIMEOUT)
 
     @unmasked()
     def commit(self, batch: Batch) -> None:

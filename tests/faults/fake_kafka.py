@@ -4,6 +4,7 @@ Every call of a producer first goes to `step(client, call)`, which may raise a f
 """
 
 from collections import Counter, defaultdict
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -71,6 +72,19 @@ class FakeConnection(Connection):
     def __init__(self, settings, cluster, luck, step):
         super().__init__(settings)
         self.cluster, self.luck, self.step, self.member = cluster, luck, step, None
+
+    @property
+    def admin(self):
+        return SimpleNamespace(list_offsets=self._list_ends)
+
+    def _list_ends(self, places, **_):
+        answers = {place: Future() for place in places}
+        for place, answer in answers.items():
+            if self.luck.random() < 0.01:
+                answer.set_exception(failure(KafkaError._TIMED_OUT))
+            else:
+                answer.set_result(SimpleNamespace(offset=len(self.cluster.logs[place.topic, place.partition])))
+        return answers
 
     def producer(self, properties):
         return Producer(self, properties["transactional.id"])
@@ -144,7 +158,7 @@ class Consumer:
     """Records come late, and a few at a time."""
 
     def __init__(self, cluster, luck):
-        self._cluster, self._luck, self._positions, self._paused = cluster, luck, {}, set()
+        self._cluster, self._luck, self._positions = cluster, luck, {}
 
     def incremental_assign(self, places):
         self._positions |= {(place.topic, place.partition): place.offset for place in places}
@@ -155,18 +169,11 @@ class Consumer:
         for place in places:
             del self._positions[place.topic, place.partition]
 
-    def pause(self, places):
-        self._paused |= {place.partition for place in places}
-
-    def resume(self, places):
-        self._paused -= {place.partition for place in places}
-
     def consume(self, most, timeout):
         records = []
         for place, offset in self._positions.items():
-            if place[1] not in self._paused:
-                more, self._positions[place] = self._cluster.read(place, offset, self._luck.choice([0, 1, 5, most]))
-                records += more
+            more, self._positions[place] = self._cluster.read(place, offset, self._luck.choice([0, 1, 5, most]))
+            records += more
         return records
 
     def poll(self, timeout):
@@ -177,7 +184,7 @@ class Consumer:
         return records[0] if records else None
 
     def position(self, places):
-        return [TopicPartition(p.topic, p.partition, self._positions[p.topic, p.partition]) for p in places]
+        return [TopicPartition(p.topic, p.partition, self._positions.get((p.topic, p.partition), -1)) for p in places]
 
     def committed(self, places, timeout):
         return [self._cluster.offsets.get((place.topic, place.partition), place) for place in places]

@@ -9,9 +9,11 @@ from confluent_kafka import OFFSET_INVALID
 
 from stream_shield.demo.background import Background
 from stream_shield.demo.broker.local_kafka import LocalKafka
+from stream_shield.engine.entries import Reported
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
+from stream_shield.service.runtime import Clock
 from tests.faults.tampering import Gate, Tampered, account_on, outcome, refusal, serve, start_on, timed_out
 from tests.rig import Rig, eventually, patient_limits
 
@@ -49,10 +51,10 @@ def test_an_offset_that_a_dying_broker_never_told_is_asked_for_again(rig, monkey
     lost.set_result(SimpleNamespace(offset=OFFSET_INVALID))
 
     def lose_each_first_answer(specs, **options):
-        ((place, spec),) = specs.items()
-        is_first = (question := (place.topic, type(spec), options["isolation_level"])) not in asked
+        question = *((place.topic, type(spec)) for place, spec in specs.items()), options["isolation_level"]
+        is_first = question not in asked
         asked.add(question)
-        return {place: lost} if is_first else list_offsets(specs, **options)
+        return dict.fromkeys(specs, lost) if is_first else list_offsets(specs, **options)
 
     first = rig.start()
     rig.decide(1)
@@ -122,6 +124,21 @@ def test_a_partition_that_does_not_move_keeps_its_owner_through_rebalances(rig):
     second.stop()
     eventually(lambda: len(first.shield.sessions) == 2)
     assert kept is before[number] is first.shield.sessions[number]
+
+
+def test_the_last_transaction_of_a_partition_that_moves_commits_during_the_rebalance(rig):
+    """Otherwise the loop would wait for it in vain, and all of the instance's partitions with it."""
+    accounts = [account_on(partition, 2) for partition in range(2)]
+    rig.init(patient_limits(accounts=accounts), partitions=2)
+    # On this clock, changes that send no message are never due to be saved, so only the handover saves them.
+    first = serve(rig, clock=Clock(monotonic=lambda: 0.0))
+    for account in accounts:
+        rig.position(7, account)
+    sessions = dict(first.shield.sessions)
+    eventually(lambda: all(any(type(e) is Reported for e in s.partition.engine.journal) for s in sessions.values()))
+    serve(rig)
+    (moved,) = sessions.keys() - first.shield.sessions.keys()
+    assert sessions[moved].in_flight == 0
 
 
 def test_a_restart_with_quotes_all_read_and_proposals_behind_still_joins_them(rig):
