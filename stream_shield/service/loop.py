@@ -17,6 +17,7 @@ from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.service.batch import Observer
 from stream_shield.service.control import Control
 from stream_shield.service.membership import Membership
+from stream_shield.service.ownership import Ownership
 from stream_shield.service.quotes import Quotes
 from stream_shield.service.restore import partitions_changed
 from stream_shield.service.runtime import SYSTEM_CLOCK, Clock, Executor, ThreadExecutor
@@ -46,6 +47,7 @@ class Loop:
     """All that it touches outside itself is an argument, so that tests can run it on a simulated Kafka.
 
     `connection` makes the Kafka clients, and `watch_topics` checks the topics and follows their partition counts.
+    `check_ownership` refuses topics or a group that are another desk's.
     `make_executor(name)` gives each partition a place for its blocking calls. `after_turn` runs on the loop's thread.
     """
 
@@ -60,11 +62,13 @@ class Loop:
         clock: Clock = SYSTEM_CLOCK,
         make_executor: Callable[[str], Executor] = ThreadExecutor,
         watch_topics: Callable[[Connection], AbstractContextManager[LayoutWatch]] = check_and_watch,
+        check_ownership: Callable[[Connection], Ownership] = Ownership,
         bounds: Bounds = DEFAULT_BOUNDS,
     ) -> None:
         self._clock = clock
         self._after_turn = after_turn
         self._watch_topics = watch_topics
+        self._check_ownership = check_ownership
         self._bounds = bounds
         self._stopping = False
         self._committed = threading.Event()
@@ -112,6 +116,7 @@ class Loop:
 
             self._watch = opened.enter_context(self._watch_topics(connection))
             self._layout = self._watch.layout
+            self._ownership = self._check_ownership(connection)
             self._control = Control(connection, reader("control", {}))
             self.quotes = Quotes(connection, reader("quotes", QUOTES_READER), Market())
             self._proposals = reader("proposals", SHORT_QUEUE)
@@ -173,7 +178,8 @@ class Loop:
         self.turned_at = self._clock.monotonic()
         self._membership.poll()
         self._check_layout()
-        if self.sessions.start(self._context, self._membership.assigned):
+        may_start = self._membership.has_joined and self._ownership.confirm()
+        if may_start and self.sessions.start(self._context, self._membership.assigned):
             self._follow_limits()
         # Proposals are fetched first, so that whatever was sent before them has been fetched when they are decided.
         self._proposals.fetch()

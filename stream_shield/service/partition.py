@@ -36,6 +36,7 @@ class Partition:
         self._tracing = tracing
         self.engine = Engine(restored.bookkeeper, market, restored.waiting)
         self.progress = restored.progress
+        self._live = restored.live
         self.proposals_reached = 0
         """The date of the last proposal read."""
         for source, message in restored.skipped.items():
@@ -109,7 +110,7 @@ class Partition:
         else:
             interceptions = self._writes("interceptions", [decisions[place] for place in intercepted])
         journal = self._journal(now)
-        state = encode_state([*engine.take_changes(), (("progress",), progress)])
+        state = self._live.seal(encode_state(engine.take_changes()), progress)
         writes = [
             self._writes("orders", orders),
             decided,

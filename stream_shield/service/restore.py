@@ -1,25 +1,25 @@
 """Reads a partition's state, and refuses to go on from state or input that has been lost."""
 
-import time
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import TopicPartition
 
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.entries import Source
 from stream_shield.engine.records import Record, WaitingProposal
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import TIMEOUT, Connection, UnreachableError, owns
+from stream_shield.kafka.connection import TIMEOUT, Connection, owns
 from stream_shield.kafka.control_log import history
 from stream_shield.kafka.scan import QUICK_FAILOVER, scan
+from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.topics import Layout
+from stream_shield.service.stored_state import last_progress, read_verified
+from stream_shield.storage.live_records import LiveRecords
 from stream_shield.storage.progress import Progress
-from stream_shield.storage.state import decode_state
 
-LONGEST_READ = 60.0
-"""The least `delete.retention.ms` that the state topic may have, in seconds."""
+NO_STATE = "is empty though the shield has run here"
 
 
 @dataclass
@@ -27,23 +27,14 @@ class Restored:
     bookkeeper: Bookkeeper
     waiting: list[WaitingProposal]
     progress: Progress
+    live: LiveRecords = field(default_factory=lambda: LiveRecords({}))
     ends: dict[Source, int] = field(default_factory=dict)
     """Where each input ended once the last owner was fenced. Nothing is decided before these have been read."""
     skipped: dict[Source, str] = field(default_factory=dict)
 
 
 def read_state(connection: Connection, partition: int, end: int | None = None) -> list[Record]:
-    stored: dict[bytes, bytes | None] = {}
-    started_at = time.monotonic()
-    for records in scan(connection, "state", partition, end=end):
-        for key, value in zip(map(Message.key, records), map(Message.value, records), strict=True):
-            if value is None:
-                stored.pop(key or b"", None)
-            else:
-                stored[key or b""] = value
-    if time.monotonic() - started_at > LONGEST_READ:
-        raise UnreachableError("the state took so long to read that compaction may have hidden a deletion: try again")
-    return decode_state(stored)
+    return read_verified(connection, partition, end).decode()
 
 
 def rebuild(records: list[Record], partition: int, partitions: int) -> Restored | None:
@@ -57,7 +48,9 @@ def rebuild(records: list[Record], partition: int, partitions: int) -> Restored 
     try:
         return Restored(Bookkeeper(partition, partial(owns, partition, partitions), records), waiting, progress)
     except KeyError as error:
-        raise ShieldError(f"the state of partition {partition} has lost {error}: restore the state topic") from None
+        raise ShieldError(
+            f"the state of partition {partition} has lost {error}: run `stream-shield repair state`"
+        ) from None
 
 
 def partitions_changed(before: int, after: int) -> str:
@@ -70,12 +63,18 @@ def partitions_changed(before: int, after: int) -> str:
 def take_over(connection: Connection, partition: int, layout: Layout, skip_lost: bool) -> Restored:
     """Call this after fencing the last owner, so that the state cannot move."""
     committed = committed_offsets(connection, [partition])[0]
-    restored = rebuild(read_state(connection, partition), partition, layout.proposals)
+    stored = read_verified(connection, partition)
+    restored = rebuild(stored.decode(), partition, layout.proposals)
     if restored is None:
-        if committed.offset >= 0 or _has_journal(connection, partition):
-            raise _state_lost(connection, partition, "is empty though the shield has run here")
-        restored = _first_start(connection, partition, layout.proposals)
+        progress = first_progress(connection, partition, layout.proposals)
+        if committed.offset >= 0 or stored.records:
+            raise _state_lost(connection, partition, NO_STATE)
+        restored = Restored(Bookkeeper(partition, partial(owns, partition, layout.proposals)), [], progress)
+    restored.live = LiveRecords(stored.records, stored.span)
     progress = restored.progress
+    if progress.group is not None and progress.group != connection.settings.group_id:
+        raise owned_by_another(connection, progress.group)
+    progress.group = connection.settings.group_id
     # An offset without metadata was set by hand, and says nothing about the state.
     if committed.metadata and committed.offset > progress.proposals:
         raise _state_lost(connection, partition, "is older than the shield's last commit")
@@ -108,37 +107,55 @@ def take_over(connection: Connection, partition: int, layout: Layout, skip_lost:
 def _state_lost(connection: Connection, partition: int, how: str) -> ShieldError:
     return ShieldError(
         f"{connection.settings.topic('state')} [{partition}] {how}, and going on would renew budgets and reuse order "
-        "ids: restore that topic in full, or `init` under a new topic prefix"
+        "ids: rebuild it from the journal with `stream-shield repair state`"
     )
 
 
-def _first_start(connection: Connection, partition: int, partitions: int) -> Restored:
+def owned_by_another(connection: Connection, owner: str) -> ShieldError:
+    settings = connection.settings
+    return ShieldError(
+        f"{settings.topic('state')} belongs to group {owner}, and group {settings.group_id} would decide every "
+        "proposal a second time: use that group, or give this desk topics of its own. To change the group, see "
+        "`stream-shield repair owner --help`"
+    )
+
+
+def first_progress(connection: Connection, partition: int, partitions: int) -> Progress:
+    """Where a partition with no state begins. Raises `ShieldError` if a shield has run on it before."""
+    if _was_written(connection, "journal", partition):
+        raise _state_lost(connection, partition, NO_STATE)
+    if _was_written(connection, "orders", partition):
+        raise ShieldError(
+            f"{connection.settings.topic('orders')} [{partition}] holds another shield's orders, whose ids this one "
+            "would use again: give this desk an orders topic of its own, or that shield's state and journal topics"
+        )
     # A partition that was added later is empty too, but its accounts have their state elsewhere.
-    for record in read_state(connection, 0) if partition else ():
-        if isinstance(record, Progress) and record.partitions != partitions:
-            raise ShieldError(partitions_changed(record.partitions, partitions))
+    older = last_progress(connection, 0) if partition else None
+    if older is not None and older.partitions != partitions:
+        raise ShieldError(partitions_changed(older.partitions, partitions))
     proposals, control = connection.first_offset("proposals", partition), connection.first_offset("control", 0)
-    progress = Progress(partitions, proposals, None, control)
-    return Restored(Bookkeeper(partition, partial(owns, partition, partitions)), [], progress)
+    return Progress(partitions, proposals, None, control)
 
 
 def _had_limits(connection: Connection, offset: int) -> bool:
     return any(item.version for item in history(connection) if item.offset < offset)
 
 
-def _has_journal(connection: Connection, partition: int) -> bool:
-    """A group's offsets expire, so the journal is asked too."""
-    if connection.first_offset("journal", partition):
+def _was_written(connection: Connection, topic: Topic, partition: int) -> bool:
+    """Records of aborted transactions do not count, but those that have expired do."""
+    if connection.first_offset(topic, partition):
         return True
-    with closing(scan(connection, "journal", partition)) as pages:
+    with closing(scan(connection, topic, partition)) as pages:
         return any(pages)
 
 
-def committed_offsets(connection: Connection, partitions: list[int]) -> list[TopicPartition]:
-    """The group's offsets on the proposals topic. The metadata of each is the next control offset to apply.
+def committed_offsets(
+    connection: Connection, partitions: list[int], source: Topic = "proposals"
+) -> list[TopicPartition]:
+    """The group's offsets. On the proposals topic, the metadata of each is the next control offset to apply.
 
     librdkafka's admin call for this crashes the process when the coordinator has moved, so a consumer asks.
     """
-    topic, group = connection.settings.topic("proposals"), connection.settings.group_id
+    topic, group = connection.settings.topic(source), connection.settings.group_id
     with closing(connection.consumer(QUICK_FAILOVER | {"group.id": group})) as consumer:
         return consumer.committed([TopicPartition(topic, partition) for partition in partitions], TIMEOUT)

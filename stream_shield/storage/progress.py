@@ -1,12 +1,23 @@
-"""The state record that says how far a partition has read and written."""
+"""The state record that ends every commit: how far a partition has read and written, and what its state holds."""
 
 from msgspec import field
 
 from stream_shield.engine.records import Record
 
 
+class Manifest(Record):
+    """The count and checksum of the partition's other live records, which lie within the last `span` offsets."""
+
+    records: int
+    checksum: int
+    span: int
+
+
 class Progress(Record):
-    """It commits with the state that it describes. `proposals`, `executions` and `control` are the next offsets."""
+    """It commits with the state that it describes. `proposals`, `executions` and `control` are the next offsets.
+
+    `group` is the consumer group that owns the topics. Format 1 has neither that nor a `manifest`.
+    """
 
     partitions: int
     proposals: int
@@ -17,3 +28,5 @@ class Progress(Record):
     snapshot_at: int = 0
     snapshot_records: int = 0
     quote_faults: dict[int, int] = field(default_factory=dict)
+    group: str | None = None
+    manifest: Manifest | None = None

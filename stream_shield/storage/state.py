@@ -59,5 +59,5 @@ def _decode(key: bytes, value: bytes) -> Record:
             raise NewerFormatError(f"the state has a record of the unknown kind {kind!r:.50}: upgrade stream-shield")
         record: Record = _readers[kind](body) if version == FORMAT else format_1.read_record(kind, body)
     except (KeyError, TypeError, ValueError) as error:
-        raise unreadable(f"state record {key!r:.200}", error, "restore the state topic") from None
+        raise unreadable(f"state record {key!r:.200}", error, "run `stream-shield repair state`") from None
     return record

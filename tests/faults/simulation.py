@@ -83,6 +83,7 @@ class Simulation:
             clock=Clock(lambda: self.now, lambda: self.now / SECOND, lambda _: None),
             make_executor=make_executor,
             watch_topics=lambda _: nullcontext(SimpleNamespace(layout=LAYOUT, replaced="")),
+            check_ownership=lambda _: SimpleNamespace(confirm=lambda: True),
             bounds=SMALL_BOUNDS,
         )
 

@@ -46,7 +46,7 @@ class Topics:
         """Finds a page near `since` by the broker's time index, and then the snapshot that this page names."""
         for skew in STAMP_SKEWS if since else ():
             later = self._read(partition, self._offset_at("journal", partition, since - skew))
-            near = next((stored.page for stored in later), None) or self._last_page(partition)
+            near = next((stored.page for stored in later), None) or self.last_page(partition)
             if near is None or not near.snapshot_at:
                 break
             if near.snapshot_at < since:
@@ -108,14 +108,14 @@ class Topics:
                 yield ControlRow(offset, None, "UNREADABLE", version, refusal=command.cause)
 
     def span(self) -> tuple[int, int] | None:
-        lasts = {number: page for number in range(self.partitions) if (page := self._last_page(number)) is not None}
+        lasts = {number: page for number in range(self.partitions) if (page := self.last_page(number)) is not None}
         starts = [find_start(self._read(number, None)) for number in lasts]
         first = min((begins_at(start.page) for start, _ in starts if start is not None), default=None)
         if first is None:
             return None
         return max(first, *(held_from for _, held_from in starts)), max(map(ends_at, lasts.values()))
 
-    def _last_page(self, partition: int) -> Page | None:
+    def last_page(self, partition: int) -> Page | None:
         """The log may end in transaction markers and aborted records, so this looks ever further back for a page."""
         first, end, back = self._connection.first_offset("journal", partition), self._ends[partition], 4
         while not (last := deque(self._read(partition, max(first, end - back)), 1)) and end - back > first:
