@@ -117,7 +117,8 @@ def test_spending_committed_above_an_open_transaction_is_restored(desk, monkeypa
 
     def target(self, topic, partition, stable=False):
         end = end_offset(self, topic, partition, stable or (topic == "state" and not reads_past_it))
-        targets.append(topic)
+        if not stable:
+            targets.append(topic)
         return end
 
     monkeypatch.setattr(Connection, "end_offset", target)
