@@ -55,7 +55,10 @@ def test_a_state_topic_that_is_replaced_empty_older_or_partial_is_refused(rig, o
     assert "was deleted and made again" in refusal(owner)
     assert "is empty though the shield has run here" in refusal(rig.start())
     counters = [(key, value) for key, value in whole if key in (b'["progress"]', b'["ledger"]')]
-    for records, why in (older, "is older than the shield's last commit"), (counters, "is not the state that was committed"):
+    for records, why in (
+        (older, "is older than the shield's last commit"),
+        (counters, "is not the state that was committed"),
+    ):
         replace_state(rig, records)
         with pytest.raises(ShieldError, match=why):
             take_over(rig.connection, 0, read_layout(rig.connection), False)

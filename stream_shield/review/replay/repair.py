@@ -117,7 +117,7 @@ def change_owner(former: Connection, group_id: str) -> None:
 
 def _replay(journal: Topics, partition: int, last_page: Page) -> _Replayed:
     """From the last snapshot, or from the first page if there is none."""
-    pages = journal.pages(partition, last_page.snapshot_at + 1)
+    pages = (each.page for each in journal.pages(partition, last_page.snapshot_at + 1))
     start = next((page for page in pages if is_start(page) and page.snapshot_at == last_page.snapshot_at), None)
     if start is None:
         raise ShieldError(f"{journal.name} [{partition}] no longer holds its last snapshot: {NEW_DESK}")
@@ -147,7 +147,8 @@ def _still_waiting(journal: Topics, partition: int, state: StoredState) -> dict[
         return {}
     arrivals = {key: _arrival(each.proposal, each.arrived_at) for key, each in zip(stored, waiting, strict=True)}
     undecided = set(arrivals.values())
-    for page in journal.pages(partition, min(each.arrived_at for each in waiting)):
+    since = min(each.arrived_at for each in waiting)
+    for page in (each.page for each in journal.pages(partition, since)):
         for entry in page.entries if isinstance(page, EntriesPage) else ():
             if isinstance(entry, Joined):
                 undecided.discard(_arrival(entry.proposal, entry.at - entry.waited))
