@@ -16,12 +16,13 @@ from stream_shield.engine.events import AnyEvent
 from stream_shield.engine.handlers.commands import obey
 from stream_shield.engine.handlers.executions import book_report
 from stream_shield.engine.handlers.faults import skip_lost, skip_unreadable
-from stream_shield.engine.handlers.marks import mark_book
+from stream_shield.engine.handlers.marks import mark_books
 from stream_shield.engine.handlers.proposals import decide
 from stream_shield.engine.handlers.timers import fire
 from stream_shield.engine.records import Keyed, Record
 from stream_shield.engine.saving import restore, snapshot
 from stream_shield.engine.views import LedgerView
+from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.messages import Alert, Output
 
 
@@ -41,8 +42,7 @@ class Bookkeeper:
         elif isinstance(entry, Reported):
             book_report(ledger, entry.execution, entry.at)
         elif isinstance(entry, Marked):
-            if (book := ledger.find(entry.account, entry.quote.symbol)) is not None:
-                mark_book(ledger, book, entry.quote, entry.at)
+            mark_books(ledger, entry)
         elif isinstance(entry, TimerFired):
             if (book := ledger.find(entry.account, entry.symbol)) is not None:
                 fire(ledger, book, entry.latest, entry.at)
@@ -51,7 +51,9 @@ class Bookkeeper:
         elif isinstance(entry, Unreadable):
             skip_unreadable(ledger, entry)
         elif isinstance(entry, ConditionSeen):
-            ledger.alert_once(Alert(entry.kind, entry.message, entry.at, symbol=entry.symbol))
+            alert = Alert(entry.kind, entry.message, entry.at, symbol=entry.symbol, limit=entry.limit, seen=entry.seen)
+            # Each jump is news. The other conditions last.
+            (ledger.alert if entry.kind == AlertKind.PRICE_JUMP else ledger.alert_once)(alert)
         else:
             skip_lost(ledger, entry)
         events, ledger.events = ledger.events, []

@@ -5,16 +5,15 @@ so a replay needs none of the three.
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 from stream_shield.engine.bookkeeper import Bookkeeper
-from stream_shield.engine.entries import Commanded, Entry, Marked, Reported, TimerFired
+from stream_shield.engine.entries import Commanded, Entry, RecordsLost, Reported, TimerFired
 from stream_shield.engine.events import AnyEvent
-from stream_shield.engine.handlers.marks import can_mark, is_firm, moves_mark
-from stream_shield.engine.handlers.timers import can_price, next_due
+from stream_shield.engine.handlers.timers import next_due
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.market.join import Join
 from stream_shield.engine.market.market import Market
+from stream_shield.engine.marking import Marking
 from stream_shield.engine.records import Keyed, WaitingProposal
 from stream_shield.engine.saving import take_changes
 from stream_shield.engine.timers import Timers
@@ -33,76 +32,62 @@ class Engine:
         self._ledger = bookkeeper.ledger
         self._unsaved_books: set[Book] = set()
         self._timers = Timers()
-        self._is_marking = False
-        self._marked: dict[str, list[Book]] = {}
-        self._flat_marks: dict[Book, Quote] = {}
-        self._lacking_quote: dict[str, set[Book]] = {}
+        self._marking = Marking(self._ledger, market, self._apply)
+        self._is_started = False
         for held in sorted(waiting, key=lambda each: each.number):
             self.join.hold(self._ledger.accounts[held.proposal.account].books[held.proposal.symbol], held)
         for book in self._ledger.books():
-            self._timers.set(book, next_due(book, False))
+            self._timers.bring_forward(book, next_due(book))
+
+    def start_marking(self, now: int) -> None:
+        """Call this once the positions are up to date, so that none is marked before the fills that moved it."""
+        self._is_started = True
+        self._marking.start(now)
+        self._fire_timers(now)
 
     def apply(self, entry: Entry) -> None:
-        events = self.bookkeeper.apply(entry)
-        self.journal.append(entry)
-        if events:
-            self.journal += events
+        """For an entry that is no message: a fault, or a condition of the market."""
+        if isinstance(entry, RecordsLost):
+            self._mark(self._ledger.books(), entry.at)
+        self._apply(entry)
 
     def propose(self, proposals: Sequence[Proposal], now: int) -> None:
         for proposal in proposals:
             self.join.offer(self._ledger.find(proposal.account, proposal.symbol), proposal, now)
 
     def report(self, execution: Execution, now: int) -> None:
+        if execution.symbol == "*":
+            self._mark(self._ledger.books(execution.account), now)
         self._apply_to(self._ledger.find(execution.account, execution.symbol), Reported(now, execution))
 
     def command(self, command: Command, now: int) -> None:
-        self.apply(Commanded(now, command))
-        if command.kind == "SET_LIMITS" and self._is_marking:
-            self.start_marking(now)
-
-    def start_marking(self, now: int) -> None:
-        """Call this once the positions are up to date. Only accounts with portfolio limits keep marks."""
-        self._is_marking, self._marked = True, {}
-        for book in self._ledger.books():
-            if book.account.limits.has_portfolio and book.has_limits:
-                self._marked.setdefault(book.symbol, []).append(book)
-        self._flat_marks = {book: q for book, q in self._flat_marks.items() if book.account.limits.has_portfolio}
-        for symbol, books in self._marked.items():
-            tape = self.market.tapes.get(symbol)
-            if tape is not None and (latest := tape.latest) is not None:
-                earlier = [] if all(is_firm(book, latest) for book in books) else tape.newest_first()
-                for book in books:
-                    quote = next((each for each in chain([latest], earlier) if is_firm(book, each)), latest)
-                    if can_mark(book, quote, now):
-                        self._mark(book, quote, now)
+        self._mark([book for book in self._ledger.books(command.account or None) if book.is_held], now)
+        self._apply(Commanded(now, command))
+        if command.kind == "SET_LIMITS" and self._is_started:
+            self._marking.start(now)
 
     def see(self, quotes: Sequence[Quote], now: int) -> None:
         """Take in the quotes that have become their symbols' latest."""
-        if not (self._marked or self._lacking_quote):
-            return
-        for quote in quotes:
-            for book in self._marked.get(quote.symbol, ()):
-                if can_mark(book, quote, now):
-                    self._mark(book, quote, now)
-            lacking = self._lacking_quote.get(quote.symbol)
-            if lacking is not None:
-                for book in [book for book in lacking if can_price(book, quote, now)]:
-                    lacking.remove(book)
-                    self._timers.set(book, next_due(book, False))
-                if not lacking:
-                    del self._lacking_quote[quote.symbol]
+        if quotes:
+            self._note_changes()
+            self._marking.see({quote.symbol for quote in quotes}, now)
 
     def tick(self, now: int) -> None:
         """End the waits and fire the timers that are due."""
         self.join.release(now)
-        self._set_timers()
+        self._fire_timers(now)
+
+    def _fire_timers(self, now: int) -> None:
+        self._note_changes()
         for book in self._timers.take_due(now):
-            latest = self.market.latest(book.symbol)
-            if not can_price(book, latest, now):
-                self._lacking_quote.setdefault(book.symbol, set()).add(book)
-            self._apply_to(book, TimerFired(now, book.account.name, book.symbol, latest))
-            self._set_timer(book)
-        self._set_timers()
+            # A timer stays set when its reason goes, and a newer mark may show that it has none.
+            self._marking.before(book, now)
+            due = next_due(book)
+            if due is not None and due <= now:
+                self._apply(TimerFired(now, book.account.name, book.symbol, self.market.latest(book.symbol)))
+                due = next_due(book)
+            self._timers.bring_forward(book, due)
+        self._note_changes()
 
     def take_journal(self) -> list[Entry | AnyEvent]:
         journal, self.journal = self.journal, []
@@ -110,31 +95,30 @@ class Engine:
 
     def take_changes(self) -> list[Keyed]:
         """The state records that have changed since the last call."""
-        self._set_timers()
+        self._note_changes()
         books, self._unsaved_books = self._unsaved_books, set()
         return take_changes(self._ledger, books) + self.join.take_changes()
 
-    def _set_timers(self) -> None:
+    def _note_changes(self) -> None:
         changed = self._ledger.changed_books
-        for book in changed:
-            self._set_timer(book)
-        self._unsaved_books |= changed
-        changed.clear()
+        if changed:
+            for book in changed:
+                self._timers.bring_forward(book, next_due(book))
+                self._marking.note_change(book)
+            self._unsaved_books |= changed
+            changed.clear()
 
-    def _set_timer(self, book: Book) -> None:
-        self._timers.set(book, next_due(book, book in self._lacking_quote.get(book.symbol, ())))
-
-    def _mark(self, book: Book, quote: Quote, now: int) -> None:
-        """A flat book's mark matters only once it trades, so it stays out of the journal until then."""
-        if book.is_held:
-            if moves_mark(book, quote):
-                self.apply(Marked(now, book.account.name, quote))
-        elif is_firm(book, quote) or not (book in self._flat_marks and is_firm(book, self._flat_marks[book])):
-            self._flat_marks[book] = quote
+    def _mark(self, books: list[Book], now: int) -> None:
+        if self._is_started:
+            self._marking.catch_up(books, now)
 
     def _apply_to(self, book: Book | None, entry: Entry) -> None:
-        if self._flat_marks and book is not None:
-            quote = self._flat_marks.pop(book, None)
-            if quote is not None:
-                self.apply(Marked(entry.at, book.account.name, quote))
-        self.apply(entry)
+        if book is not None and self._is_started:
+            self._marking.before(book, entry.at)
+        self._apply(entry)
+
+    def _apply(self, entry: Entry) -> None:
+        events = self.bookkeeper.apply(entry)
+        self.journal.append(entry)
+        if events:
+            self.journal += events

@@ -35,9 +35,19 @@ class Commanded(Timed):
     command: Command
 
 
+class Reference(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
+    """What a symbol is believed to be worth, with the dates of its last believed quote and its last narrow one."""
+
+    price: float
+    quoted_at: int
+    firm_at: int | None = None
+
+
 class Marked(Timed):
+    """New references for some of an account's books, by symbol. They take effect together."""
+
     account: str
-    quote: Quote
+    references: dict[str, Reference]
 
 
 class TimerFired(Timed):
@@ -64,6 +74,8 @@ class ConditionSeen(Timed):
     kind: str
     symbol: str | None
     message: str
+    limit: float | None = None
+    seen: float | None = None
 
 
 class RecordsLost(Timed):

@@ -42,7 +42,10 @@ class StopLifted(Event):
 
 
 class AccountValued(Event):
-    """An account with portfolio limits, just after the decision of that number. `exposure` is the decided book's."""
+    """An account with portfolio limits, just after the decision of that number. `exposure` is the decided book's.
+
+    `equity` is what the ratios are taken of: the limits' `equity`, less any loss.
+    """
 
     decision_no: int
     equity: float

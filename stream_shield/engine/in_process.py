@@ -44,7 +44,7 @@ class SafeRLExecutionGuard:
         )
         account = Account(AccountRecord(""), AccountLimits({}), set())
         self._book = Book(account, empty_book(account, ""), self._limits, set())
-        self._episode = self._book.open_episode("", 0)
+        self._episode = self._book.open_episode("", 0, 0)
         self.total_actions_processed = 0
         self.total_actions_intercepted = 0
         self.counts_by_code: Counter[str] = Counter()
@@ -69,7 +69,7 @@ class SafeRLExecutionGuard:
 
     def reset_episode(self) -> None:
         """Renew the budget. The counts go on."""
-        self._episode = self._book.open_episode("", 0)
+        self._episode = self._book.open_episode("", 0, 0)
 
     def intercept_action(self, proposed_qty: Any, state: ExecutionState, base_reward: Any) -> SafeAction:
         """The quantity and reward are numbers of any kind. Bad data never raises: it is vetoed, with no penalty."""
@@ -85,16 +85,16 @@ class SafeRLExecutionGuard:
         book, limits = self._book, self._limits
         book.position.adopt_inventory(exact(position), 0)
         limits.max_inventory, limits.max_spread = exact(float(given.max_inventory)), exact(float(given.max_spread))
-        exact_bid, exact_ask = exact(bid), exact(ask)
-        ticket = Ticket(book, exact(qty), micros(left), exact_ask - exact_bid, exact_bid, exact_ask, 0)
+        ticket = Ticket(book, "", exact(qty), exact(bid), exact(ask), micros(left), 0)
         run_chain(ticket, IN_PROCESS_CHAIN)
         self._episode.spend(ticket.size)
         safe_qty = double(ticket.side * ticket.size)
         if not ticket.checks:
             return SafeAction(proposed_qty, safe_qty, base_reward)
         penalty = limits.penalty_lambda if ticket.is_penalised else 0.0
-        self._count(ticket.codes)
-        return SafeAction(proposed_qty, safe_qty, _less(base_reward, penalty), penalty, ticket.codes, ticket.checks)
+        codes = tuple([code.name for code in ticket.codes])
+        self._count(codes)
+        return SafeAction(proposed_qty, safe_qty, _less(base_reward, penalty), penalty, codes, ticket.checks)
 
     def _count(self, codes: tuple[str, ...]) -> None:
         self.total_actions_intercepted += 1

@@ -40,6 +40,7 @@ class LimitsRecord(Record):
     version: int
     text: str
     resolved: bytes
+    is_strict: bool = False
 
 
 class AccountRecord(Record):
@@ -61,6 +62,17 @@ class PositionRecord(Record):
     moved_at: int = 0
     stated_at: int | None = None
     settled_order_no: int = 0
+    baseline: int = 0
+    current_as_of: int = 0
+    disputed: int | None = None
+
+
+class Anchor(Record):
+    """The quote from which `price_band_bps` is measured, and when it was taken."""
+
+    bid: int
+    ask: int
+    at: int
 
 
 class EpisodeRecord(Record):
@@ -70,12 +82,15 @@ class EpisodeRecord(Record):
     steps: dict[str, int]
     spent: int = 0
     newest_proposal_at: int = 0
-    arrival_mid: int | None = None
-    active_at: int = 0
+    anchor: Anchor | None = None
+    deadline_set_to: int | None = None
+    deadline_set_at: int | None = None
+    next_slice_at: int = 0
     slices: int = 0
-    is_clearing: bool = False
+    reserved_rate: int | None = None
     has_expired: bool = False
     is_at_risk: bool = False
+    has_crossed: bool = False
     is_abandoned: bool = False
 
 
@@ -83,12 +98,27 @@ class DayRecord(Record):
     ends_at: int = 0
     spent: int = 0
     spent_overtime: int = 0
+    refuses_odd_lots: bool = False
+
+
+class Jump(Record):
+    """A mark's last move of over `max_jump_bps`, with the position and the account's peak profit just before it."""
+
+    before: int
+    after: int
+    position: int
+    peak_profit: int
 
 
 class MarkRecord(Record):
-    price: int
-    is_firm: bool = False
+    price: int | None = None
     quoted_at: int | None = None
+    firm_at: int | None = None
+    by_hand_until: int | None = None
+    has_expired: bool = False
+    predates_position: bool = False
+    jump: Jump | None = None
+    before_split: float | None = None
 
 
 class BookRecord(Record):
@@ -97,12 +127,19 @@ class BookRecord(Record):
     position: PositionRecord
     day: DayRecord
     episode: EpisodeRecord | None = None
-    mark: MarkRecord | None = None
+    mark: MarkRecord = field(default_factory=MarkRecord)
     last_limits: LastLimits | None = None
 
 
+class Ending(Record):
+    """The last report that said an order had ended: its date and its `cum_qty`."""
+
+    dated: int
+    filled: int
+
+
 class OrderRecord(Record):
-    """`qty` is None for an order that is not the shield's. `message` is what the OMS was sent, while it works."""
+    """`message` is what the OMS was sent. It and `qty` are None for an order that is not the shield's."""
 
     account: str
     symbol: str
@@ -119,10 +156,18 @@ class OrderRecord(Record):
     reported_at: int = 0
     ended_no: int | None = None
     ended_at: int | None = None
+    limit_price: int | None = None
+    touch: int | None = None
+    filled_at: int | None = None
+    corrected_at: int | None = None
+    ending: Ending | None = None
+    cancel_sent_at: int | None = None
+    has_cancel_alert: bool = False
+    silence_alerted_at: int | None = None
 
 
 class WindowPage(Record):
-    """A run of the entries of one of an account's rate windows. Window 0 counts its orders, and 1 its fills."""
+    """Some entries of one of an account's rate windows. Window 0 counts its orders, 1 fills, 2 rejections."""
 
     account: str
     window: int

@@ -64,7 +64,7 @@ def restore(records: Iterable[Record], partition: int, owns: Callable[[str], boo
     limits = Limits("", {}, {})
     for stored in of[LimitsRecord]:
         limits = unpack_limits(stored.resolved, stored.text)
-        ledger.put_in_force(LimitsVersion(stored.version, limits, stored.resolved))
+        ledger.put_in_force(LimitsVersion(stored.version, limits, stored.resolved, stored.is_strict))
         ledger.take_limits_change()
     for account in of[AccountRecord]:
         _restore_account(ledger, account, limits)

@@ -21,9 +21,10 @@ class Simulation:
         engine, market, self.now = self.engine, self.engine.market, now
         engine.journal.clear()
         if isinstance(event, Quote):
-            engine.see(market.add([event], now)[1], now)
+            news = market.add([event], now)[1]
             while market.notices:
-                engine.apply(market.notices.pop())
+                engine.apply(market.notices.pop(0))
+            engine.see(news, now)
         elif isinstance(event, Proposal):
             engine.propose([event], now)
         elif isinstance(event, Execution):

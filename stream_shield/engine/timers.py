@@ -13,10 +13,10 @@ class Timers:
         self._heap: list[tuple[int, str, str, int, Book]] = []
         self._pushes = 0
 
-    def set(self, book: Book, due: int | None) -> None:
-        if due is None:
-            self._due.pop(book, None)
-        elif self._due.get(book) != due:
+    def bring_forward(self, book: Book, due: int | None) -> None:
+        """A later time is passed over: the book is asked again when the earlier one comes."""
+        old = self._due.get(book)
+        if due is not None and (old is None or due < old):
             self._due[book] = due
             self._pushes += 1
             heapq.heappush(self._heap, (due, book.account.name, book.symbol, self._pushes, book))

@@ -9,13 +9,17 @@ from stream_shield.model.exact import double
 
 
 class Valuation(Struct, gc=False):
-    """An account's money. `exposure` is that of the book in question, and `fall` is from the peak of profit."""
+    """An account's money. `equity` is the limits' less any loss, and `exposure` that of the book in question.
+
+    `fall` is from the peak of profit, and `peak_equity` is what `equity` was then.
+    """
 
     equity: int
     gross_exposure: int
     exposure: int
     expected_shortfall: int
     fall: int | None = None
+    peak_equity: int | None = None
 
 
 class Figures(Struct, gc=False):

@@ -15,7 +15,7 @@ from stream_shield.engine.ledger.order import TrackedOrder
 from stream_shield.engine.records import Stop, StopKey
 from stream_shield.engine.usage import Figures, Usage, Valuation
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
-from stream_shield.model.exact import SCALE, double, exact
+from stream_shield.model.exact import MONEY, SCALE, double, exact
 from stream_shield.model.messages import Decision, Order, Side
 
 if TYPE_CHECKING:
@@ -55,12 +55,12 @@ def valuation_of(event: AccountValued) -> Valuation:
 
 
 class OrderView:
-    """One of the shield's orders. Quantities are in plain units. `message` is None once it has ended."""
+    """One of the shield's orders. Quantities are in plain units. `message` is what the OMS was sent."""
 
     def __init__(self, order: TrackedOrder) -> None:
         self.order_id, self.symbol = order.order_id, order.symbol
         self.side: Side = "BUY" if order.side > 0 else "SELL"
-        self.message: Order | None = order.message
+        self.message: Order = order.sent
         self.qty, self.filled, self.unfilled = double(order.qty or 0), double(order.filled), double(order.unfilled)
         self.has_ended = order.state == "ENDED"
         self.is_acknowledged, self.is_cancelling = order.is_acknowledged, order.is_cancelling
@@ -75,6 +75,11 @@ class BookView:
         self.position = double(book.position.qty) if book.position.is_known else None
         """In plain units, and None while it is unknown."""
         self.is_lost = book.position.is_lost
+        self.target = double(book.target)
+        """The position that clearance aims at."""
+        self.mark = book.mark.reference
+        self.is_marked_by_hand = book.mark.by_hand_until is not None
+        self.is_unmarked = book.is_held and (book.mark.price is None or book.mark.has_expired)
         self.episode_id = None if episode is None else episode.episode_id
         self.deadline = None if episode is None else episode.deadline
         self.stops = book.stops
@@ -106,7 +111,10 @@ class AccountView:
     def __init__(self, account: Account) -> None:
         self._account = account
         self.name, self.limits = account.name, account.limits
-        self.books_not_valued = account.portfolio.unvalued_books
+        self.symbols_not_valued = sorted(account.portfolio.unvalued.copy())
+        """With portfolio limits: those whose position is unknown, or that are held and unmarked."""
+        self.profit = account.portfolio.profit / MONEY
+        """Profit and loss at the last marks, since the shield first ran the account."""
 
     def symbols(self) -> list[str]:
         return sorted(self._account.books.copy())
@@ -127,11 +135,12 @@ class AccountView:
         """At the last marks. `exposure` is that of its largest book."""
         portfolio = self._account.portfolio
         return Valuation(
-            equity=self._account.equity,
+            equity=self._account.equity_at(portfolio.profit),
             gross_exposure=portfolio.gross,
-            exposure=max((book.holding.exposure for book in self._account.books.copy().values()), default=0),
+            exposure=max((book.contribution.exposure for book in self._account.books.copy().values()), default=0),
             expected_shortfall=portfolio.shortfall,
             fall=max(0, portfolio.peak_profit - portfolio.profit),
+            peak_equity=self._account.equity_at(portfolio.peak_profit),
         )
 
     def usage(self) -> list[Usage]:

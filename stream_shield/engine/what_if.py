@@ -6,9 +6,9 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from stream_shield.engine.bookkeeper import Bookkeeper
-from stream_shield.engine.entries import Commanded, Entry, Joined, Marked, Reported
+from stream_shield.engine.entries import Commanded, Entry, Joined, Reported
 from stream_shield.engine.handlers.commands import set_limits
-from stream_shield.engine.handlers.executions import end_order
+from stream_shield.engine.handlers.order_reports import end_order
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.order import TrackedOrder
@@ -72,7 +72,7 @@ class TwinLedgers:
         number, ledger = self._recorded.ledger.limits_version, self._other.ledger
         in_force = ledger.in_force
         if number and (in_force is None or in_force.number != number or in_force.limits is not self._limits):
-            set_limits(ledger, LimitsVersion(number, self._limits, self._packed), now)
+            set_limits(ledger, LimitsVersion(number, self._limits, self._packed, is_strict=True), now)
 
     def _pair(self, recorded: Order | None, order: Order) -> None:
         ledger = self._other.ledger
@@ -80,7 +80,7 @@ class TwinLedgers:
         twin = account.orders.own[order.order_id]
         if recorded is None or recorded.side != order.side:
             # Nothing says how it would have filled. Left working, it would block the book for good.
-            account.orders.note_report(twin, order.sent_at)
+            account.orders.note_report(twin, account.books[order.symbol].working, order.sent_at)
             end_order(ledger, account.books[order.symbol], twin, order.sent_at)
             reassess(ledger, account.books[order.symbol], order.sent_at)
             return
@@ -94,7 +94,9 @@ class TwinLedgers:
         account, ledger = self._recorded.ledger.accounts.get(report.account), self._other.ledger
         if account is None:
             return report
-        if report.status == "POSITION":
+        if report.status == "MARK":
+            return report
+        if report.status in ("POSITION", "SPLIT"):
             for book in ledger.books(report.account) if report.ends_list else []:
                 # A book that was left out for being flat may be held here, and would then have been listed.
                 if book.symbol not in account.books or not account.books[book.symbol].position.qty:
@@ -107,15 +109,20 @@ class TwinLedgers:
             return None if here is not None and report.order_id in here.orders.own else report
         if (twin := self._twins.get(order.order_id)) is None:
             return None
-        is_cut = twin.qty != order.qty and is_sane(report.cum_qty) and exact(report.cum_qty) > _size(twin)
-        return replace(report, order_id=twin.order_id, cum_qty=double(_size(twin)) if is_cut else report.cum_qty)
+        fitted = replace(report, order_id=twin.order_id)
+        if twin.qty != order.qty and is_sane(report.cum_qty):
+            fitted.cum_qty = double(min(exact(report.cum_qty), _size(twin)))
+            if fitted.status == "FILLED" and exact(fitted.cum_qty) < _size(twin):
+                fitted.status = "EXPIRED"
+        price, limit = report.avg_price, twin.limit_price
+        if price and limit is not None and limit != order.limit_price and is_sane(price):
+            fitted.avg_price = double(twin.side * min(twin.side * exact(price), twin.side * limit))
+        return fitted
 
     def _propose(self, joined: Joined) -> Joined:
         """Apply a proposal to the recorded ledger, and return it as it would have come to the other."""
         proposal = joined.proposal
         book = self._recorded.ledger.find(proposal.account, proposal.symbol)
-        if book is not None and joined.latest is not None and not book.account.limits.has_portfolio:
-            self._other.apply(Marked(joined.at, proposal.account, joined.latest))
         if book is None or not book.account.limits.trusts_proposals:
             self._recorded.apply(joined)
             return joined

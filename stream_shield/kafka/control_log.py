@@ -35,6 +35,11 @@ class ControlLog:
     def limits(self) -> Limits | None:
         return None if self._in_force is None else self._in_force.limits
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether looser limits need a second name. They do once any have been published resolved."""
+        return self._in_force is not None and self._in_force.is_strict
+
     def add(self, offset: int, command: Command | Unreadable) -> Item:
         """Add each record once, in order, from the start of the topic."""
         refusal = None

@@ -23,7 +23,8 @@ def _slice(book: BookLimits) -> int:
 
 
 def _slices_needed(book: BookLimits) -> int:
-    return -(-max(0, book.max_inventory - book.cleared_above) // (_slice(book) or book.max_order_size))
+    uncleared = max(0, book.max_inventory - book.max_carry) if book.clears else 0
+    return -(-uncleared // (_slice(book) or book.max_order_size))
 
 
 def _fault(book: BookLimits) -> str:

@@ -27,17 +27,18 @@ SECTIONS = ("defaults", "symbols", "accounts")
 
 
 @lru_cache(maxsize=2)
-def parse_limits(text: str, first_defaults: bool = False) -> Limits:
+def parse_limits(text: str, first_defaults: bool = False, is_strict: bool = False) -> Limits:
     """Raises `RLSafetyError` with every fault of the file, each by its key.
 
     With `first_defaults`, a key that the file leaves out takes the default that it was first released with, so that a
-    stored text means the same in every release.
+    stored text means the same in every release. Unless `is_strict`, such a text may also have limits finer than nine
+    places, which 0.2.0 rounded.
     """
     try:
         document = parse_toml(text, "the limits file")
     except InputError as error:
         raise RLSafetyError(str(error)) from None
-    reading = _Reading(FIRST_ACCOUNT_DEFAULTS if first_defaults else ACCOUNT_DEFAULTS)
+    reading = _Reading(FIRST_ACCOUNT_DEFAULTS if first_defaults else ACCOUNT_DEFAULTS, is_strict or not first_defaults)
     reading.faults += [f"{key}: {unknown_key(key, SECTIONS)}" for key in document if key not in SECTIONS]
     defaults = FIRST_BOOK_DEFAULTS if first_defaults else BOOK_DEFAULTS
     defaults = defaults | reading.book_table(document.get("defaults", {}), "defaults")
@@ -50,10 +51,16 @@ def parse_limits(text: str, first_defaults: bool = False) -> Limits:
     return reading.finish(text)
 
 
+def _is_too_fine(key: str, value: object) -> bool:
+    """Rounding could switch such a limit off, as with a `lot_size` of 1e-10. The penalty is never rounded."""
+    return isinstance(value, float) and key != "penalty_lambda" and 0 < value < inf and round(value, 9) != value
+
+
 class _Reading:
     """Gathers the settings of a file, and its faults."""
 
-    def __init__(self, account_defaults: dict[str, Any]) -> None:
+    def __init__(self, account_defaults: dict[str, Any], is_strict: bool) -> None:
+        self.is_strict = is_strict
         self.account_defaults = account_defaults
         self.faults: list[str] = []
         self.accounts: dict[str, dict[str, Any]] = {}
@@ -107,6 +114,8 @@ class _Reading:
             home = "[accounts.A]" if other is AccountTable else "[defaults], [symbols.S] or [accounts.A.symbols.S]"
             self.faults.append(f"{path}.{key}: belongs in {home}")
             del table[key]
+        for key in [key for key, value in table.items() if self.is_strict and _is_too_fine(key, value)]:
+            self.faults.append(f"{path}.{key}: is finer than the nine decimal places that the shield counts in")
         try:
             return model.model_validate(table)
         except ValidationError as error:

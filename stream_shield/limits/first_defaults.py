@@ -22,6 +22,10 @@ FIRST_BOOK_DEFAULTS: dict[str, Any] = {
     "max_quote_age_sec": 5.0,
     "max_quote_wait_sec": 0.1,
     "penalty_lambda": 10.0,
+    "max_jump_bps": 500.0,
+    "jump_confirm_sec": 1.0,
+    "max_mark_age_sec": 300.0,
+    "clear_holdings": False,
 }
 FIRST_ACCOUNT_DEFAULTS: dict[str, Any] = {
     "inventory_source": "executions",
@@ -36,4 +40,5 @@ FIRST_ACCOUNT_DEFAULTS: dict[str, Any] = {
     "max_concentration": inf,
     "max_expected_shortfall": inf,
     "max_drawdown": inf,
+    "max_rejects_per_min": 100.0,
 }

@@ -64,11 +64,17 @@ class BookTable(Table):
     allow_nonpositive_prices: Annotated[bool, lower] = False
     price_collar_bps: Annotated[Limit, lower] = 50
     price_band_bps: Annotated[Limit, lower] = 500
+    max_jump_bps: Annotated[Limit, lower] = 500
+    # Longer, a bad feed is believed later. Shorter, a real gap is seen and marked sooner.
+    jump_confirm_sec: Annotated[Finite, neither] = 1
+    max_mark_age_sec: Annotated[Limit, lower] = 300
     shortfall_long: Annotated[Finite | None, higher] = None
     shortfall_short: Annotated[Finite | None, higher] = None
     terminal_horizon_sec: Annotated[Limit, higher_but_finite] = 60
     # On, clearance pays any spread. Off, a wide spread leaves the position open.
     terminal_clearance_overrides_spread_veto: Annotated[bool, neither] = True
+    # On, the shield trades positions that no episode built. Off, it leaves them open.
+    clear_holdings: Annotated[bool, neither] = False
     max_carry: Annotated[Limit, lower] = 0
     clearance_interval_sec: Annotated[Limit, lower] = 1
     # Longer, the shield trades on further past the deadline. Shorter, it gives up sooner.
@@ -88,6 +94,7 @@ class AccountTable(Table):
     max_orders_per_sec: Annotated[Limit, lower] = 100
     max_unacked_sec: Annotated[Limit, lower] = 5
     max_fills_per_min: Annotated[Limit, lower] = 6000
+    max_rejects_per_min: Annotated[Limit, lower] = 100
     max_order_age_sec: Annotated[Limit, lower] = 1
     # Moving the day can renew the daily budget early.
     day_starts_at: Annotated[str, BeforeValidator(_time_of_day), neither] = "00:00"

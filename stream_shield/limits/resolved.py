@@ -54,13 +54,21 @@ class BookLimits:
         self.allow_nonpositive_prices: bool = get("allow_nonpositive_prices", False)
         self.price_collar: Share | None = _share(get("price_collar_bps", inf))
         self.price_band: Share | None = _share(get("price_band_bps", inf))
+        self.max_jump: float = get("max_jump_bps", inf) / 10_000
+        self.jump_confirm: int = micros(get("jump_confirm_sec", 0.0))
+        self.max_mark_age: int = micros(get("max_mark_age_sec", 300.0))
+        # Half of the smallest amount is added, so that the noise of subtracting doubles decides nothing.
+        self.widest: float = get("max_spread", inf) + 0.5e-9
+        self.reference_rules: str = repr((self.widest, self.max_jump, self.jump_confirm, self.allow_nonpositive_prices))
+        """Books of one symbol with the same rules have the same reference."""
         self.shortfall_long: int = exact(get("shortfall_long", 0.0))
         self.shortfall_short: int = exact(get("shortfall_short", 0.0))
         horizon: float = get("terminal_horizon_sec", inf)
         self.terminal_horizon: int = micros(horizon)
+        self.clears: bool = horizon != inf
+        self.clear_holdings: bool = get("clear_holdings", False)
         self.clearance_overrides_spread: bool = get("terminal_clearance_overrides_spread_veto", True)
         self.max_carry: int = exact_limit(get("max_carry", inf))
-        self.cleared_above: int = OFF if horizon == inf else self.max_carry
         # A slice is tried at most once a millisecond, so that a timer cannot spin.
         self.clearance_interval: int = max(1000, micros(get("clearance_interval_sec", inf)))
         self.clearance_grace: int = micros(get("clearance_grace_sec", inf))
@@ -69,6 +77,15 @@ class BookLimits:
         self.max_quote_age: int = micros(get("max_quote_age_sec", inf))
         self.max_quote_wait: int = micros(get("max_quote_wait_sec", inf))
         self.penalty_lambda: float = float(get("penalty_lambda", 0.0))
+
+    def is_narrow(self, bid: float, ask: float) -> bool:
+        """Whether a usable quote is within `max_spread`."""
+        return ask - bid <= self.widest if abs(bid) + abs(ask) <= 2e6 else exact(ask) - exact(bid) <= self.max_spread
+
+    def is_jump(self, low: float, high: float, reference: float) -> bool:
+        """Whether the whole of a range of prices is further from the reference than `max_jump_bps` and `max_spread`."""
+        distance = low - reference if low > reference else reference - high
+        return distance > self.widest and distance > self.max_jump * abs(reference) + 0.5e-9 and self.max_jump != inf
 
 
 class AccountLimits:
@@ -79,6 +96,7 @@ class AccountLimits:
         self.trusts_proposals: bool = get("inventory_source") == "proposal"
         self.max_orders_per_sec: int = exact_limit(get("max_orders_per_sec", inf)) // SCALE
         self.max_fills_per_min: int = exact_limit(get("max_fills_per_min", inf)) // SCALE
+        self.max_rejects_per_min: int = exact_limit(get("max_rejects_per_min", inf)) // SCALE
         self.max_unacked: int = micros(get("max_unacked_sec", inf))
         self.max_order_age: int = micros(get("max_order_age_sec", inf))
         self.equity: int = exact(get("equity", 0.0))

@@ -9,8 +9,24 @@ from msgspec import Meta, Struct
 
 Long: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Side: TypeAlias = Literal["BUY", "SELL"]
-Status: TypeAlias = Literal["NEW", "PARTIALLY_FILLED", "FILLED", "CANCELED", "REJECTED", "EXPIRED", "POSITION"]
-CommandKind: TypeAlias = Literal["SET_LIMITS", "HALT", "REDUCE_ONLY", "RESUME"]
+OrderStatus: TypeAlias = Literal[
+    "PENDING_NEW",
+    "NEW",
+    "PARTIALLY_FILLED",
+    "PENDING_CANCEL",
+    "SUSPENDED",
+    "CANCEL_REJECTED",
+    "FILLED",
+    "CANCELED",
+    "REJECTED",
+    "EXPIRED",
+    "DONE_FOR_DAY",
+    "CORRECTED",
+]
+Status: TypeAlias = Literal[OrderStatus, "POSITION", "MARK", "SPLIT"]
+CommandKind: TypeAlias = Literal["SET_LIMITS", "HALT", "REDUCE_ONLY", "RESUME", "CANCEL_ORDER"]
+
+ENDING_STATUSES = frozenset({"FILLED", "CANCELED", "REJECTED", "EXPIRED", "DONE_FOR_DAY"})
 
 MAX_NAME = 128
 """The longest name of an account, a symbol or a policy."""
@@ -73,6 +89,8 @@ class Execution(Message):
     reason: str | None = None
     never_sent: bool = False
     ends_list: bool = False
+    price: float | None = None
+    split_ratio: float | None = None
 
     def __post_init__(self) -> None:
         # Some languages send "" for a field that is left out. That names no operator.
@@ -96,6 +114,7 @@ class Command(Message):
     approved_by: str | None = None
     based_on: Long | None = None
     resolved_limits: bytes | None = None
+    order_id: str | None = None
 
 
 class Order(Message):
@@ -124,6 +143,7 @@ class Check(Struct, gc=False):
     seen: float | None
     qty_before: float
     qty_after: float
+    symbol: str | None = None
 
 
 class Decision(Message):

@@ -1,6 +1,5 @@
 """The numbered versions of the limits: publishing the next, and how far they have drifted."""
 
-import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -13,6 +12,7 @@ from stream_shield.kafka.control_log import Item, history
 from stream_shield.limits.changes import Change, Place, compare, needs_approver
 from stream_shield.limits.resolved import Limits
 from stream_shield.limits.versions import limits_command
+from stream_shield.model.approvals import is_second_person
 from stream_shield.model.messages import Command
 from stream_shield.operations.sending import send_command
 
@@ -68,13 +68,6 @@ def _published(item: Item) -> Published | None:
 
 def _no_version(number: int, newest: int) -> InputError:
     return InputError(f"there is no version {number} of the limits: the newest is {newest}")
-
-
-def is_second_person(by: str, approver: str | None) -> bool:
-    def letters(name: str) -> str:
-        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
-
-    return letters(approver or "") not in ("", letters(by))
 
 
 def require_approval(changes: list[Change], by: str, reason: str | None, approver: str | None) -> None:

@@ -91,16 +91,15 @@ def order_rows(book: BookView) -> list[OrderRow]:
             order_id=order.order_id,
             account=book.account,
             symbol=book.symbol,
-            policy_id=message.policy_id,
+            policy_id=order.message.policy_id,
             side=order.side,
             qty=order.qty,
             working_qty=order.unfilled,
-            limit_price=message.limit_price,
-            sent_at=message.sent_at,
+            limit_price=order.message.limit_price,
+            sent_at=order.message.sent_at,
             acknowledged=order.is_acknowledged,
         )
         for order in book.working_orders()
-        if (message := order.message) is not None
     ]
 
 
@@ -115,5 +114,5 @@ def portfolio_row(account: AccountView) -> PortfolioRow:
         concentration=ratios.get("max_concentration"),
         expected_shortfall=ratios.get("max_expected_shortfall"),
         drawdown=ratios.get("max_drawdown"),
-        books_not_valued=account.books_not_valued,
+        books_not_valued=len(account.symbols_not_valued),
     )

@@ -11,8 +11,9 @@ from stream_shield.engine import entries, records
 from stream_shield.limits.file import parse_limits
 from stream_shield.limits.stored import pack_limits
 from stream_shield.model.alert_kinds import AlertKind
-from stream_shield.model.exact import FOREVER
+from stream_shield.model.exact import FOREVER, double, exact
 from stream_shield.model.messages import SHIELD, Command, Execution, Order, Proposal, Quote, Trace
+from stream_shield.model.quotes import is_usable
 from stream_shield.storage.progress import Progress
 
 RELEASE: Final = "0.2.0 or earlier"
@@ -32,8 +33,7 @@ _LAYOUTS: Final = {
     "window_starts last_limits doubted_at",
     "book": "symbol position known lost moved_at settled_order_no episode newest_proposal_at day_ends_at spent_today "
     "mark mark_is_firm marked_at account last_limits spent_overtime stated_at",
-    "episode": "episode_id number deadline steps spent arrival_mid active_at slices is_clearing has_expired "
-    "is_at_risk is_abandoned",
+    "episode": "episode_id number deadline steps spent arrival_mid active_at slices clearing expired at_risk abandoned",
     "order": "account symbol order_id side qty message episode_no day_ends_at is_slice acked cancelled filled paid "
     "reported_at ended_no ended_at saved",
     "window": "account window first times counts",
@@ -94,7 +94,7 @@ def read_entry(row: list[Any]) -> entries.Entry:
         case [3, at, command]:
             return entries.Commanded(at, Command(**_named("command", command)))
         case [4, at, account, quote]:
-            return entries.Marked(at, account, Quote(**_named("quote", quote)))
+            return _marked(at, account, Quote(**_named("quote", quote)))
         case [5, at, account, symbol, latest]:
             return entries.TimerFired(at, account, symbol, _quote(latest))
         case [6, *fields]:
@@ -104,6 +104,23 @@ def read_entry(row: list[Any]) -> entries.Entry:
         case [8, at, source, message]:
             return entries.RecordsLost(at, source, message)
     raise ValueError("an entry is of no known kind")
+
+
+def with_marks(inputs: list[entries.Entry]) -> list[entries.Entry]:
+    """For a replay. Format 1 held no references, so each quote that a decision or a timer saw stands in for one."""
+    marked: list[entries.Entry] = []
+    for entry in inputs:
+        if isinstance(entry, entries.Joined | entries.TimerFired):
+            account = entry.proposal.account if isinstance(entry, entries.Joined) else entry.account
+            if entry.latest is not None and is_usable(entry.latest.bid, entry.latest.ask, False):
+                marked.append(_marked(entry.at, account, entry.latest))
+        marked.append(entry)
+    return marked
+
+
+def _marked(at: int, account: str, quote: Quote) -> entries.Marked:
+    dated = min(at, quote.sent_at)
+    return entries.Marked(at, account, {quote.symbol: entries.Reference((quote.bid + quote.ask) / 2, dated, dated)})
 
 
 def _named(kind: str, row: list[Any]) -> dict[str, Any]:
@@ -151,16 +168,40 @@ def _book(old: dict[str, Any]) -> records.BookRecord:
         moved_at=old["moved_at"],
         stated_at=old.get("stated_at") or None,
         settled_order_no=old["settled_order_no"],
+        baseline=old["position"],
     )
     day = records.DayRecord(old["day_ends_at"], old["spent_today"], old.get("spent_overtime", 0))
     last_limits = _last_limits(old["last_limits"], _BOOK_KEYS_WITH_DEFAULTS)
     book = records.BookRecord(old["account"], old["symbol"], position, day, last_limits=last_limits)
     if old["episode"] is not None:
-        fields = _named("episode", old["episode"])
-        book.episode = records.EpisodeRecord(**fields, newest_proposal_at=old["newest_proposal_at"])
+        episode = _named("episode", old["episode"])
+        book.episode = _episode(episode, old["newest_proposal_at"])
+        # A position in an episode that is still live counts as that episode's. Any other is a holding.
+        if not episode["abandoned"] and (episode["clearing"] or not episode["expired"]):
+            position.baseline = 0
     if old["mark"] is not None:
-        book.mark = records.MarkRecord(old["mark"], is_firm=old["mark_is_firm"], quoted_at=old["marked_at"] or None)
+        dated = old["marked_at"]
+        book.mark = records.MarkRecord(old["mark"], dated, dated if old["mark_is_firm"] else None)
+        book.mark.predates_position = not dated
     return book
+
+
+def _episode(old: dict[str, Any], newest_proposal_at: int) -> records.EpisodeRecord:
+    mid = old["arrival_mid"]
+    return records.EpisodeRecord(
+        episode_id=old["episode_id"],
+        number=old["number"],
+        deadline=old["deadline"],
+        steps=old["steps"],
+        spent=old["spent"],
+        newest_proposal_at=newest_proposal_at,
+        anchor=None if mid is None else records.Anchor(mid, mid, old["active_at"]),
+        deadline_set_to=old["deadline"],
+        slices=old["slices"],
+        has_expired=old["expired"],
+        is_at_risk=old["at_risk"],
+        is_abandoned=old["abandoned"],
+    )
 
 
 def _order(old: dict[str, Any]) -> records.OrderRecord:
@@ -186,9 +227,37 @@ def _order(old: dict[str, Any]) -> records.OrderRecord:
     )
     if old["qty"]:
         order.qty, order.episode_no, order.day_ends_at = old["qty"], old["episode_no"], old["day_ends_at"]
+        if order.message is None:
+            order.message = _ended_message(order, old["qty"])
+        else:
+            order.limit_price = exact(order.message.limit_price)
+            order.cancel_sent_at = order.message.sent_at if old["cancelled"] else None
     if state == "ENDED":
         order.ended_no, order.ended_at = old["ended_no"], old["ended_at"]
+        order.ending = records.Ending(old["reported_at"], old["filled"])
+    # Format 1 did not keep the date of an order's last fill. Its last report was no earlier.
+    order.filled_at = old["reported_at"] if old["filled"] else None
     return order
+
+
+def _ended_message(order: records.OrderRecord, qty: int) -> Order:
+    """Format 1 dropped an ended order's message. This is enough of it to send a cancel, should the order revive."""
+    return Order(
+        action="NEW",
+        order_id=order.order_id,
+        order_no=int(order.order_id.rpartition("-")[2]),
+        account=order.account,
+        symbol=order.symbol,
+        side="BUY" if order.side > 0 else "SELL",
+        qty=double(qty),
+        limit_price=0.0,
+        time_in_force="DAY",
+        policy_id=SHIELD,
+        episode_id="",
+        step=0,
+        send_by=order.reported_at,
+        sent_at=order.reported_at,
+    )
 
 
 def _stop(

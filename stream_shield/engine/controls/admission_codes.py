@@ -13,7 +13,8 @@ HALTED: Final = Code("HALTED", "a halt was in force")
 QUOTE_MISSING: Final = Code("QUOTE_MISSING", "the cited quote never came")
 STALE_QUOTE: Final = Code("STALE_QUOTE", "the cited quote was too old")
 DATA_INTEGRITY: Final = Code("DATA_INTEGRITY", "a number or a quote was unusable")
-POSITION_UNKNOWN: Final = Code("POSITION_UNKNOWN", "no position had been reported")
+SUSPECT_QUOTE: Final = Code("SUSPECT_QUOTE", "a quote was too far from the last believed price")
+POSITION_UNKNOWN: Final = Code("POSITION_UNKNOWN", "the position was not known")
 
 ADMISSION: Final = (
     WRONG_PARTITION,
@@ -25,10 +26,11 @@ ADMISSION: Final = (
     QUOTE_MISSING,
     STALE_QUOTE,
     DATA_INTEGRITY,
+    SUSPECT_QUOTE,
     POSITION_UNKNOWN,
 )
 
 DATA_FAILURES: Final = frozenset(
-    code.name for code in (STALE_PROPOSAL, QUOTE_MISSING, STALE_QUOTE, DATA_INTEGRITY, POSITION_UNKNOWN)
+    code.name for code in (STALE_PROPOSAL, QUOTE_MISSING, STALE_QUOTE, DATA_INTEGRITY, SUSPECT_QUOTE, POSITION_UNKNOWN)
 )
 """Those that set `is_data_integrity_failure`."""

@@ -8,19 +8,22 @@ from stream_shield.engine.usage import Figures, Usage
 from stream_shield.limits.resolved import AccountLimits, BookLimits
 from stream_shield.model.exact import double
 
-CUMULATIVE_BUDGET: Final = Code("CUMULATIVE_BUDGET", "the episode's budget was spent")
-DAILY_BUDGET: Final = Code("DAILY_BUDGET", "the day's budget was spent")
+CUMULATIVE_BUDGET: Final = Code("CUMULATIVE_BUDGET", "the episode's budget was spent", counts_working=True)
+DAILY_BUDGET: Final = Code("DAILY_BUDGET", "the day's budget was spent", counts_working=True)
 
 
 class Budgets(Control):
     def check(self, t: Ticket) -> None:
         book = t.book
         episode, limit = book.episode, book.limits.max_cumulative_qty
-        if limit is not None and episode is not None and episode.spent + t.size > limit:
-            _clip(t, CUMULATIVE_BUDGET, limit, episode.spent)
+        if limit is not None and episode is not None and episode.spent + t.size - t.released > limit:
+            _clip(t, CUMULATIVE_BUDGET, limit, episode.spent - t.released)
         limit = book.limits.max_daily_qty
-        if limit is not None and book.day.spent + t.size > limit:
-            _clip(t, DAILY_BUDGET, limit, book.day.spent)
+        if limit is not None and book.day.spent + t.size - t.released > limit:
+            _clip(t, DAILY_BUDGET, limit, book.day.spent - t.released)
+
+    def recheck(self, t: Ticket) -> None:
+        self.check(t)
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         found, size = [], abs(figures.qty)

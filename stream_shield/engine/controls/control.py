@@ -15,6 +15,9 @@ class Control:
         """Shrink or price the order, and record why."""
         raise NotImplementedError
 
+    def recheck(self, t: Ticket) -> None:
+        """Shrink the rest of a working order if it would now be refused. The order is then cancelled."""
+
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         """How much of each of its limits is in use, counting the order in `figures` if there is one."""
         return []

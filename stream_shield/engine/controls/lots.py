@@ -1,4 +1,4 @@
-"""Rounds the order down to `lot_size`, unless it closes the position exactly. It records no code."""
+"""Rounds the order down to `lot_size`, unless it goes exactly to flat or to the target. It records no code."""
 
 from typing import Final
 
@@ -8,8 +8,9 @@ from stream_shield.engine.controls.ticket import Ticket
 
 class Lots(Control):
     def check(self, t: Ticket) -> None:
-        if t.size != -t.committed:
-            t.size -= t.size % t.book.limits.lot_size
+        odd = t.size % t.book.limits.lot_size
+        if odd and (t.book.day.refuses_odd_lots or t.size not in (t.room_to_flat, t.room_to_target)):
+            t.size -= odd
 
 
 LOTS: Final = Lots("Lot rounding")

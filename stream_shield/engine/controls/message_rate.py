@@ -1,4 +1,4 @@
-"""An account sends at most `max_orders_per_sec` new orders in any second."""
+"""An account sends at most `max_orders_per_sec` new orders in any second. Clearance has first call on them."""
 
 from typing import Final
 
@@ -14,9 +14,9 @@ MESSAGE_RATE: Final = Code("MESSAGE_RATE", "the account had sent too many orders
 class MessageRate(Control):
     def check(self, t: Ticket) -> None:
         account = t.book.account
-        sent = account.order_rate.count(t.now)
-        if sent >= account.limits.max_orders_per_sec:
-            t.clip(MESSAGE_RATE, 0, float(account.limits.max_orders_per_sec), float(sent))
+        sent, limit = account.order_rate.count(t.now), account.limits.max_orders_per_sec
+        if sent >= limit or (account.reserved_rate and not t.is_slice and sent + account.reserved_rate >= limit):
+            t.clip(MESSAGE_RATE, 0, float(limit), float(sent), sent >= limit and not t.is_slice)
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         sent, limit = figures.orders_in_last_second, account.max_orders_per_sec

@@ -17,6 +17,9 @@ class OrderSize(Control):
         if t.size > limit:
             t.clip(MAX_ORDER_SIZE, limit, double(limit), double(t.size))
 
+    def recheck(self, t: Ticket) -> None:
+        self.check(t)
+
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         return [Usage("max_order_size", abs(figures.qty), limits.max_order_size)] if figures.qty else []
 

@@ -18,7 +18,15 @@ class OrderValue(Control):
         if limit is not None:
             unit = max(abs(t.bid + t.ask) // 2, abs(t.price)) * limits.multiplier
             if t.size * unit > limit:
-                t.clip(MAX_ORDER_VALUE, limit // unit, limit / MONEY, t.size * unit / MONEY)
+                # One lot towards the target always fits, or a rise in price would trap it.
+                allowed = max(limit // unit, min(limits.lot_size, t.room_to_target))
+                moved = t.ask - t.cited_ask if t.side > 0 else t.bid - t.cited_bid
+                price = t.price - moved if t.limit_price is None else t.limit_price
+                cited = max(abs(t.cited_bid + t.cited_ask) // 2, abs(price)) * limits.multiplier
+                t.clip(MAX_ORDER_VALUE, allowed, limit / MONEY, t.size * unit / MONEY, t.size * cited > limit)
+
+    def recheck(self, t: Ticket) -> None:
+        self.check(t)
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         """At the mid, since an order that is only asked for has no price yet."""

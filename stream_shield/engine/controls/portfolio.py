@@ -4,17 +4,20 @@ from typing import Final
 
 from stream_shield.engine.controls.control import Control
 from stream_shield.engine.controls.ticket import Code, Ticket
+from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.usage import Figures, Usage, Valuation
 from stream_shield.limits.resolved import AccountLimits, BookLimits
 from stream_shield.model.exact import MONEY, SCALE, double
 
 PORTFOLIO_UNKNOWN: Final = Code(
-    "PORTFOLIO_UNKNOWN", "a position of the account was unknown or unmarked", is_blameless=True
+    "PORTFOLIO_UNKNOWN", "a position of the account was unknown or unmarked", is_blameless=True, counts_working=True
 )
-GROSS_EXPOSURE: Final = Code("GROSS_EXPOSURE", "gross exposure would have passed its limit")
-LEVERAGE: Final = Code("LEVERAGE", "leverage would have passed its limit")
-CONCENTRATION: Final = Code("CONCENTRATION", "one book would have been too much of equity")
-EXPECTED_SHORTFALL: Final = Code("EXPECTED_SHORTFALL", "expected shortfall would have passed its limit")
+GROSS_EXPOSURE: Final = Code("GROSS_EXPOSURE", "gross exposure would have passed its limit", counts_working=True)
+LEVERAGE: Final = Code("LEVERAGE", "leverage would have passed its limit", counts_working=True)
+CONCENTRATION: Final = Code("CONCENTRATION", "one book would have been too much of equity", counts_working=True)
+EXPECTED_SHORTFALL: Final = Code(
+    "EXPECTED_SHORTFALL", "expected shortfall would have passed its limit", counts_working=True
+)
 
 
 class PortfolioLimits(Control):
@@ -25,12 +28,13 @@ class PortfolioLimits(Control):
         if not limits.has_portfolio:
             return
         portfolio, mark = account.portfolio, book.mark.price
-        if portfolio.unvalued_books or mark is None:
-            t.clip(PORTFOLIO_UNKNOWN, t.room_to_flat, 0.0, float(portfolio.unvalued_books))
+        if portfolio.unvalued or mark is None:
+            if t.clip(PORTFOLIO_UNKNOWN, t.room_to_flat, 0.0, float(len(portfolio.unvalued))):
+                t.checks[-1].symbol = min(portfolio.unvalued) if portfolio.unvalued else book.symbol
             return
         unit = abs(mark) * book.limits.multiplier
-        others, own = (portfolio.gross - book.holding.exposure) * SCALE, unit * SCALE
-        equity = max(0, account.equity)
+        others, own = (portfolio.gross - book.contribution.exposure) * SCALE, unit * SCALE
+        equity = max(0, account.equity_at(portfolio.profit))
         if limits.max_gross_exposure is not None:
             _hold_within(t, GROSS_EXPOSURE, limits.max_gross_exposure, MONEY, others, own)
         if limits.max_leverage is not None:
@@ -39,8 +43,11 @@ class PortfolioLimits(Control):
             _hold_within(t, CONCENTRATION, limits.max_concentration, equity, 0, own)
         if limits.max_expected_shortfall is not None:
             rate = book.limits.shortfall_long if t.side > 0 else book.limits.shortfall_short
-            others = portfolio.shortfall - book.holding.shortfall
+            others = portfolio.shortfall - book.contribution.shortfall
             _hold_within(t, EXPECTED_SHORTFALL, limits.max_expected_shortfall, equity, others, unit * rate)
+
+    def recheck(self, t: Ticket) -> None:
+        self.check(t)
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         """As the valuation stands. The order in `figures` is not added to it."""
@@ -62,15 +69,15 @@ def ratios(valuation: Valuation, limits: AccountLimits) -> list[tuple[str, int |
         ("max_concentration", limits.max_concentration, valuation.exposure * SCALE, equity),
         ("max_expected_shortfall", limits.max_expected_shortfall, valuation.expected_shortfall, equity),
     ]
-    if valuation.fall is not None:
-        amount, base = drawdown(valuation.equity, valuation.fall)
-        found.append(("max_drawdown", limits.max_drawdown, amount, base))
+    if valuation.fall is not None and valuation.peak_equity is not None:
+        found.append(("max_drawdown", limits.max_drawdown, valuation.fall * SCALE, valuation.peak_equity))
     return found
 
 
-def drawdown(equity: int, fall: int) -> tuple[int, int]:
-    """The amount and the base of `max_drawdown`: the fall, as a share of equity at its peak."""
-    return fall * SCALE, equity + fall
+def is_drawn_down(account: Account, profit: int) -> bool:
+    """Whether that profit would be past `max_drawdown`: a fall from the peak, as a share of equity at the peak."""
+    limit, peak = account.limits.max_drawdown, account.portfolio.peak_profit
+    return limit is not None and profit < peak and (peak - profit) * SCALE > limit * account.equity_at(peak)
 
 
 def _hold_within(t: Ticket, code: Code, limit: int, base: int, others: int, unit: int) -> None:
@@ -82,7 +89,9 @@ def _hold_within(t: Ticket, code: Code, limit: int, base: int, others: int, unit
     total = others + held * unit if held > 0 else others
     if total > limit * base:
         fits = max(0, limit * base - others) // unit if unit else 0
-        t.clip(code, max(0, fits - t.committed), double(limit), total / (base * SCALE) if base else None)
+        mark, cited = abs(t.book.mark.price or 0), abs(t.cited_bid + t.cited_ask) // 2
+        is_blamed = not mark or others + (total - others) * cited // mark > limit * base
+        t.clip(code, max(0, fits - t.committed), double(limit), total / (base * SCALE) if base else None, is_blamed)
 
 
 PORTFOLIO: Final = PortfolioLimits(

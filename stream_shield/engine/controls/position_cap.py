@@ -8,16 +8,25 @@ from stream_shield.engine.usage import Figures, Usage
 from stream_shield.limits.resolved import AccountLimits, BookLimits
 from stream_shield.model.exact import double
 
-POSITION_CAP: Final = Code("POSITION_CAP", "the position and working orders would have passed the cap")
-HORIZON_EXPIRED: Final = Code("HORIZON_EXPIRED", "past the deadline, only orders towards flat may go")
+POSITION_CAP: Final = Code(
+    "POSITION_CAP", "the position and working orders would have passed the cap", counts_working=True
+)
+HORIZON_EXPIRED: Final = Code(
+    "HORIZON_EXPIRED", "past the deadline, only orders towards flat may go", counts_working=True
+)
 
 
 class PositionCap(Control):
     def check(self, t: Ticket) -> None:
-        cap = t.book.limits.max_inventory if t.time_left > 0 else 0
-        if t.committed + t.size > cap:
-            code = POSITION_CAP if t.time_left > 0 else HORIZON_EXPIRED
-            t.clip(code, cap - t.committed, double(cap), double(t.committed + t.size))
+        reached, limit = t.committed + t.size, t.book.limits.max_inventory
+        if t.time_left > 0:
+            if reached > limit:
+                t.clip(POSITION_CAP, limit - t.committed, double(limit), double(reached))
+        elif reached > 0:
+            t.clip(HORIZON_EXPIRED, -t.committed, 0.0, double(reached), t.own_time_left <= 0 or reached > limit)
+
+    def recheck(self, t: Ticket) -> None:
+        self.check(t)
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         """For the order's side, or with no order for both."""

@@ -4,13 +4,11 @@ from typing import Final
 
 from stream_shield.engine.controls.control import Control
 from stream_shield.engine.controls.ticket import Code, Ticket
-from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import double, seconds
-from stream_shield.model.messages import Alert
 
-REDUCE_ONLY: Final = Code("REDUCE_ONLY", "a reduce-only stop was in force", is_blameless=True)
-OMS_SILENT: Final = Code("OMS_SILENT", "the OMS had not acknowledged an order", is_blameless=True)
-WORKING_ORDERS: Final = Code("WORKING_ORDERS", "too many orders were working", is_blameless=True)
+REDUCE_ONLY: Final = Code("REDUCE_ONLY", "a reduce-only stop was in force", is_blameless=True, counts_working=True)
+OMS_SILENT: Final = Code("OMS_SILENT", "the OMS had not acknowledged an order", is_blameless=True, counts_working=True)
+WORKING_ORDERS: Final = Code("WORKING_ORDERS", "too many orders were working", is_blameless=True, counts_working=True)
 
 MAX_WORKING_ORDERS: Final = 10_000
 """Per book. Orders towards flat may take as many again."""
@@ -31,16 +29,9 @@ class ReduceOnly(Control):
 
 def _check_silence(t: Ticket) -> None:
     account = t.book.account
-    oldest = next(iter(account.orders.unacknowledged))
-    silence = t.now - account.orders.unacknowledged[oldest]
+    silence = t.now - next(iter(account.orders.unacknowledged.values()))
     if silence > account.limits.max_unacked:
-        limit, seen = seconds(account.limits.max_unacked), seconds(silence)
-        if t.clip(OMS_SILENT, t.room_to_flat, limit, seen):
-            message = (
-                f"Order {oldest} has had no report for {seen} s, so the account may only reduce. "
-                "Check the OMS; if the report is lost, use `stream-shield orders release`."
-            )
-            t.alert(Alert(AlertKind.OMS_SILENT, message, t.now, account.name, order_id=oldest, limit=limit, seen=seen))
+        t.clip(OMS_SILENT, t.room_to_flat, seconds(account.limits.max_unacked), seconds(silence))
 
 
 ONLY_REDUCING: Final = ReduceOnly("Reduce-only", REDUCE_ONLY, OMS_SILENT, WORKING_ORDERS)

@@ -11,20 +11,30 @@ from stream_shield.model.exact import double
 SPREAD_VETO: Final = Code("SPREAD_VETO", "the spread was too wide")
 MARKET_MOVED: Final = Code("MARKET_MOVED", "the spread widened after the policy saw it", is_blameless=True)
 
+ONE_SIDED_QUOTE: Final = Code(
+    "ONE_SIDED_QUOTE", "the quote had one side only, which allows only an exit", is_blameless=True
+)
+
 
 class Spread(Control):
     def check(self, t: Ticket) -> None:
         limits = t.book.limits
-        if t.is_slice and limits.clearance_overrides_spread:
-            return
-        if t.cited_spread > limits.max_spread:
-            t.clip(SPREAD_VETO, 0, double(limits.max_spread), double(t.cited_spread))
-        elif t.ask - t.bid > limits.max_spread:
-            t.clip(MARKET_MOVED, 0, double(limits.max_spread), double(t.ask - t.bid))
+        widest = limits.max_spread
+        is_wide = t.cited_ask - t.cited_bid > widest or t.ask - t.bid > widest
+        is_excused = is_wide and t.is_slice and t.may_cross and limits.clearance_overrides_spread
+        if t.is_one_sided:
+            # An exit needs only its own side. But far from the reference, a slice is no more than the policy asked for.
+            allowed = min(t.room_to_flat, t.own_size) if is_wide and not is_excused else t.room_to_flat
+            t.clip(ONE_SIDED_QUOTE, allowed, None, None)
+        elif is_wide and not is_excused:
+            if t.cited_ask - t.cited_bid > widest:
+                t.clip(SPREAD_VETO, 0, double(widest), double(t.cited_ask - t.cited_bid))
+            else:
+                t.clip(MARKET_MOVED, 0, double(widest), double(t.ask - t.bid))
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         bid, ask = figures.bid, figures.ask
         return [] if bid is None or ask is None else [Usage("max_spread", ask - bid, limits.max_spread)]
 
 
-SPREAD: Final = Spread("Spread", SPREAD_VETO, MARKET_MOVED)
+SPREAD: Final = Spread("Spread", SPREAD_VETO, MARKET_MOVED, ONE_SIDED_QUOTE)

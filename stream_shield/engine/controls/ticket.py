@@ -6,54 +6,48 @@ from stream_shield.model.messages import Alert, Check
 
 
 class Code:
-    """A reason code, with its meaning as a report words it. A blameless one is not the policy's doing."""
+    """A reason code, with its meaning as a report words it.
 
-    def __init__(self, name: str, meaning: str, is_blameless: bool = False) -> None:
+    One that `is_blameless` is never the policy's doing. One that `counts_working` binds less if fewer orders work.
+    """
+
+    def __init__(self, name: str, meaning: str, is_blameless: bool = False, counts_working: bool = False) -> None:
         self.name = name
         self.meaning = meaning
         self.is_blameless = is_blameless
+        self.counts_working = counts_working
 
 
 class Ticket:
     """The facts that controls read, and the side, size and price that they set. A control changes nothing else."""
 
-    __slots__ = (
-        "alerts",
-        "ask",
-        "bid",
-        "book",
-        "checks",
-        "cited_spread",
-        "codes",
-        "committed",
-        "is_penalised",
-        "is_reduce_only",
-        "is_slice",
-        "limit_price",
-        "now",
-        "price",
-        "side",
-        "size",
-        "time_left",
-    )
-
-    def __init__(self, book: Book, qty: int, time_left: int, cited_spread: int, bid: int, ask: int, now: int) -> None:
-        """`bid` and `ask` are the latest quote's."""
+    def __init__(self, book: Book, policy_id: str, qty: int, bid: int, ask: int, time_left: int, now: int) -> None:
+        """`bid` and `ask` are the latest quote's. The cited quote is the same until the caller says otherwise."""
         self.book = book
-        self.side = 1 if qty > 0 else -1
+        self.policy_id = policy_id
+        self.proposed = qty
+        self.side = side = 1 if qty > 0 else -1
         self.size = abs(qty)
-        self.committed = book.committed(self.side)
-        self.time_left = time_left
-        self.cited_spread = cited_spread
-        self.bid = bid
-        self.ask = ask
+        self.committed = book.committed(side)
+        self.bid = self.cited_bid = bid
+        self.ask = self.cited_ask = ask
+        self.is_one_sided = False
+        """Whether a quote lacked a side. The book's reference then stands in for it."""
+        self.time_left = self.own_time_left = time_left
+        """`own_time_left` is what the policy stated. Blame is judged on that, and on the cited quote."""
         self.now = now
         self.limit_price: int | None = None
         self.price = 0
         self.is_reduce_only = False
         self.is_slice = False
+        self.may_cross = True
+        """Whether a slice may go through a wide spread yet."""
+        self.released = 0
+        """When a working order is judged again, what the budgets hold for it and for orders being cancelled."""
         self.is_penalised = False
-        self.codes: tuple[str, ...] = ()
+        self.wanted_room = 0
+        """The size that the first code which `counts_working` cut down."""
+        self.codes: tuple[Code, ...] = ()
         self.checks: tuple[Check, ...] = ()
         self.alerts: tuple[Alert, ...] = ()
 
@@ -65,19 +59,32 @@ class Ticket:
         """
         return max(0, -self.committed)
 
-    def clip(self, code: Code, allowed: int, limit: float | None, seen: float | None) -> bool:
+    @property
+    def room_to_target(self) -> int:
+        """The same, up to the position that clearance aims at."""
+        return max(0, -self.committed - abs(self.book.target))
+
+    @property
+    def own_size(self) -> int:
+        """What the policy itself asked for on this side."""
+        return max(0, self.side * self.proposed)
+
+    def clip(self, code: Code, allowed: int, limit: float | None, seen: float | None, is_blamed: bool = True) -> bool:
         """If the order is larger than `allowed`, shrink it, record the code, and return True."""
-        if self.size <= allowed:
+        size = self.size
+        if size <= allowed:
             return False
-        before = self.side * self.size
+        if code.counts_working and not self.wanted_room:
+            self.wanted_room = size
         self.size = max(0, allowed)
-        self.record(code, limit, seen, before)
+        # What cuts a slice down to no less than the policy asked for has not stood in the policy's way.
+        self.record(code, limit, seen, self.side * size, is_blamed and self.size < self.own_size)
         return True
 
-    def record(self, code: Code, limit: float | None, seen: float | None, qty_before: int) -> None:
-        self.codes += (code.name,)
+    def record(self, code: Code, limit: float | None, seen: float | None, qty_before: int, is_blamed: bool) -> None:
+        self.codes += (code,)
         self.checks += (Check(code.name, limit, seen, double(qty_before), double(self.side * self.size)),)
-        if not code.is_blameless:
+        if is_blamed and not code.is_blameless:
             self.is_penalised = True
 
     def alert(self, alert: Alert) -> None:

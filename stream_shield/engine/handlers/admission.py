@@ -11,6 +11,7 @@ from stream_shield.engine.controls.admission_codes import (
     QUOTE_MISSING,
     STALE_PROPOSAL,
     STALE_QUOTE,
+    SUSPECT_QUOTE,
 )
 from stream_shield.engine.controls.ticket import Code
 from stream_shield.engine.entries import Joined
@@ -18,8 +19,8 @@ from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.model.exact import exact, is_sane, micros, seconds
-from stream_shield.model.messages import Check, Proposal
-from stream_shield.model.quotes import is_fresh, is_usable
+from stream_shield.model.messages import Check, Proposal, Quote
+from stream_shield.model.quotes import is_fresh, is_usable, price_range
 
 
 def veto(code: Code, proposal: Proposal, limit: float | None = None, seen: float | None = None) -> Check:
@@ -27,7 +28,10 @@ def veto(code: Code, proposal: Proposal, limit: float | None = None, seen: float
 
 
 def admit(ledger: Ledger, book: Book, joined: Joined) -> Check | None:
-    """The first veto that applies to a permitted proposal, in the manual's order, or None."""
+    """The first veto that applies to a permitted proposal, in the manual's order, or None.
+
+    Only a proposal that is admitted opens an episode or moves a deadline.
+    """
     proposal, cited, latest, now = joined.proposal, joined.cited, joined.latest, joined.at
     limits, episode = book.limits, book.episode
     has_quote = cited is not None and is_fresh(cited, now, limits.max_quote_age)
@@ -45,35 +49,63 @@ def admit(ledger: Ledger, book: Book, joined: Joined) -> Check | None:
 
     halt = book.stop("HALT", proposal.policy_id) if book.stops else None
     is_sound = _is_sound(proposal)
-    # A proposal that is broken, or whose policy is halted by name, states no inventory and moves no deadline.
-    is_believed = is_sound and (halt is None or halt.policy_id is None)
-    if is_believed and book.account.limits.trusts_proposals:
+    # A proposal that is broken, or whose policy is halted by name, states no inventory.
+    if book.account.limits.trusts_proposals and is_sound and (halt is None or halt.policy_id is None):
         _adopt_inventory(book, proposal)
-    conflicts = episode is None and not _may_open(book, proposal, now)
-    if is_believed and not conflicts:
+
+    refusal: Check | None
+    if episode is None and not _may_open(book, proposal, now):
+        refusal = veto(EPISODE_CONFLICT, proposal)
+    elif halt is not None:
+        refusal = veto(HALTED, proposal)
+    elif cited is None or latest is None:
+        refusal = veto(QUOTE_MISSING, proposal, seconds(limits.max_quote_wait), seconds(joined.waited))
+    elif not has_quote:
+        refusal = veto(STALE_QUOTE, proposal, seconds(limits.max_quote_age), seconds(now - cited.sent_at))
+    elif not is_sound:
+        refusal = veto(DATA_INTEGRITY, proposal)
+    else:
+        refusal = _judge_quotes(book, proposal, cited, latest)
+        if refusal is None and not book.position.is_known:
+            refusal = veto(POSITION_UNKNOWN, proposal)
+
+    if refusal is None:
         if episode is None:
-            episode = book.open_episode(proposal.episode_id, now + limits.max_episode)
-        episode.accept(proposal.sent_at, proposal.sent_at + micros(proposal.time_remaining_sec), now)
-    if episode is not None:
+            episode = book.open_episode(proposal.episode_id, now + limits.max_episode, now)
+        deadline = proposal.sent_at + micros(proposal.time_remaining_sec)
+        episode.accept(proposal.policy_id, proposal.step, proposal.sent_at, deadline, now)
+    elif episode is not None:
         episode.note_step(proposal.policy_id, proposal.step)
     reassess(ledger, book, now)
+    return refusal
 
-    if conflicts:
-        return veto(EPISODE_CONFLICT, proposal)
-    if halt is not None:
-        return veto(HALTED, proposal)
-    if cited is None or latest is None:
-        return veto(QUOTE_MISSING, proposal, seconds(limits.max_quote_wait), seconds(joined.waited))
-    if not has_quote:
-        return veto(STALE_QUOTE, proposal, seconds(limits.max_quote_age), seconds(now - cited.sent_at))
+
+def _judge_quotes(book: Book, proposal: Proposal, cited: Quote, latest: Quote) -> Check | None:
+    limits, reference = book.limits, book.mark.reference
     nonpositive = limits.allow_nonpositive_prices
-    if not (
-        is_sound and is_usable(cited.bid, cited.ask, nonpositive) and is_usable(latest.bid, latest.ask, nonpositive)
-    ):
-        return veto(DATA_INTEGRITY, proposal)
-    if not book.position.is_known:
-        return veto(POSITION_UNKNOWN, proposal)
+    if not (is_usable(cited.bid, cited.ask, nonpositive) and is_usable(latest.bid, latest.ask, nonpositive)):
+        is_exit = proposal.proposed_qty * book.position.qty < 0 or book.is_clearing
+        if not (is_exit and can_exit_on(book, cited) and can_exit_on(book, latest)):
+            return veto(DATA_INTEGRITY, proposal)
+    if reference is not None:
+        for quote in cited, latest:
+            # Most quotes are plainly close, which is quicker to tell.
+            if not abs(quote.bid - reference) <= limits.max_jump * reference and is_suspect(book, quote):
+                seen = quote.ask if quote.ask < reference else quote.bid
+                return veto(SUSPECT_QUOTE, proposal, reference, seen)
     return None
+
+
+def can_exit_on(book: Book, quote: Quote) -> bool:
+    """An exit needs only its own side: the bid to sell a long, and the offer to cover a short."""
+    shown = price_range(quote.bid, quote.ask, book.limits.allow_nonpositive_prices)
+    return shown is not None and abs(shown[book.position.qty < 0]) < inf
+
+
+def is_suspect(book: Book, quote: Quote) -> bool:
+    """A believed quote has moved the mark to within its range. So one that is far from the mark was not believed."""
+    shown, reference = price_range(quote.bid, quote.ask, book.limits.allow_nonpositive_prices), book.mark.reference
+    return shown is not None and reference is not None and book.limits.is_jump(shown[0], shown[1], reference)
 
 
 def _is_sound(proposal: Proposal) -> bool:
@@ -109,5 +141,5 @@ def _may_open(book: Book, proposal: Proposal, now: int) -> bool:
     old = book.episode
     if old is None:
         return True
-    is_done = abs(book.position.qty) <= book.limits.max_carry and not (book.working.buying or book.working.selling)
+    is_done = not (book.uncleared or book.working.buying or book.working.selling)
     return proposal.sent_at > old.newest_proposal_at and (is_done or now - old.deadline > book.limits.clearance_grace)

@@ -1,43 +1,109 @@
-"""Which working orders must go."""
+"""An order is watched for as long as it lives. Whatever would be refused now is cancelled, newest first."""
 
 from typing import Final
 
 from msgspec.structs import replace
 
+from stream_shield.engine.controls.chain import CHAIN
+from stream_shield.engine.controls.ticket import Ticket
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.model.messages import SHIELD
 
 NEVER: Final = 253_402_300_799_999_999
 """The `send_by` of a cancel: the last microsecond of the year 9999."""
 
 
-def cancel_what_must_go(ledger: Ledger, book: Book, now: int) -> None:
-    """One cancel each for orders under a halt, in the way of clearance, or adding risk where only flat is allowed."""
-    time_left = book.time_left(now)
-    is_clearing = time_left <= book.limits.terminal_horizon and book.needs_clearing
-    if book.episode is not None:
-        book.episode.advance(now, is_clearing)
-    working = book.working
-    if not (is_clearing or book.stops or time_left <= 0 or not book.is_listed):
+def cancel(ledger: Ledger, book: Book, order: TrackedOrder, now: int) -> None:
+    book.account.orders.cancel(order, book.working, now)
+    if order.unfilled:
+        ledger.out.append(replace(order.sent, action="CANCEL", send_by=NEVER, sent_at=now))
+
+
+def may_rest(book: Book, order: TrackedOrder) -> bool:
+    """Where the OMS's reports are not read, an IOC order is counted until it is settled, long after it has ended."""
+    return order.sent.time_in_force == "DAY" or not book.account.limits.trusts_proposals
+
+
+def cancel_what_must_go(ledger: Ledger, book: Book, now: int, lacks_quotes: bool = False) -> None:
+    """After any change to the book: cancel what a stop, the deadline, clearance or the state of the market forbids."""
+    working, limits, price = book.working, book.limits, book.mark.price
+    if len(working.cancelling) == len(working.by_id):
         return
-    if working.cancelling == len(working.by_id):
+    time_left, is_clearing, is_known = book.time_left(now), book.is_clearing, book.position.is_known
+    is_ending = time_left <= 0 or (limits.clears and time_left <= limits.terminal_horizon)
+    is_past_band = price is not None and book.is_band_against(price, price)
+    if is_known and book.is_listed and not (is_ending or lacks_quotes or is_past_band or book.stops):
         return
-    for order in working.by_id.values():
-        message = order.message
-        if order.is_cancelling or message is None:
-            continue
-        adds_risk = not book.position.is_known or book.committed(order.side) > 0
+    beyond_flat = {1: book.committed_live(1), -1: book.committed_live(-1)}
+    for order in working.newest_first():
+        policy_id, side = order.sent.policy_id, order.side
+        only_flat = (
+            is_ending
+            or book.is_reduce_only(policy_id)
+            or (lacks_quotes and may_rest(book, order))
+            or (is_past_band and side * book.position.qty > 0)
+        )
         if (
-            (is_clearing and not order.is_slice)
-            or (adds_risk and (time_left <= 0 or book.is_reduce_only(message.policy_id)))
-            or book.stop("HALT", message.policy_id) is not None
+            not is_known
+            or book.stop("HALT", policy_id) is not None
+            or (beyond_flat[side] + abs(book.target) > 0 if order.is_slice else is_clearing)
+            or (only_flat and beyond_flat[side] > 0)
         ):
+            beyond_flat[side] -= order.unfilled
             cancel(ledger, book, order, now)
 
 
-def cancel(ledger: Ledger, book: Book, order: TrackedOrder, now: int) -> None:
-    assert order.message is not None
-    book.account.orders.cancel(order, book.working)
-    if order.unfilled:
-        ledger.out.append(replace(order.message, action="CANCEL", send_by=NEVER, sent_at=now))
+def recheck(ledger: Ledger, books: list[Book], now: int) -> None:
+    """Put these books' working orders to the controls again, after new limits or a position that moved by itself.
+
+    The books are of one account. Each order is judged with the older ones working, and the cancelled ones gone.
+    """
+    orders = [(order, book) for book in books for order in book.working.newest_first()]
+    if not orders:
+        return
+    valued = [book for book in books if book.account.limits.has_portfolio]
+    for book in valued:
+        book.revalue(without_cancelled=True)
+    # By book and side, what is working and has not been sent a cancel.
+    live = {(book, side): book.working.live(side) for book in books for side in (1, -1)}
+    for order, book in sorted(orders, key=lambda pair: -pair[0].sent.order_no):
+        if not _still_fits(book, order, live[book, order.side], live[book, -order.side], now):
+            live[book, order.side] -= order.unfilled
+            cancel(ledger, book, order, now)
+            if valued:
+                book.revalue(without_cancelled=True)
+    for book in valued:
+        book.revalue()
+
+
+def _still_fits(book: Book, order: TrackedOrder, live: int, live_opposite: int, now: int) -> bool:
+    policy_id, size, working = order.sent.policy_id, order.unfilled, book.working
+    if policy_id != SHIELD and policy_id not in book.account.limits.policies:
+        return False
+    price = order.limit_price or 0
+    mark = price if book.mark.price is None else book.mark.price
+    ticket = Ticket(book, policy_id, order.side * size, mark, mark, book.time_left(now), now)
+    ticket.committed = order.side * book.position.qty + live - size
+    ticket.released = working.buying + working.selling - live - live_opposite + size
+    ticket.price, ticket.is_slice, ticket.is_reduce_only = price, order.is_slice, book.is_reduce_only(policy_id)
+    for control in CHAIN:
+        control.recheck(ticket)
+    return ticket.size == size
+
+
+def make_room_for_exit(ledger: Ledger, ticket: Ticket) -> None:
+    """A marketable exit has been cut. Cancel the resting exits that took its room, so that the next one passes."""
+    book, side = ticket.book, ticket.side
+    touch = side * (ticket.ask if side > 0 else ticket.bid)
+    is_marketable = ticket.limit_price is None or side * ticket.limit_price >= touch
+    if not is_marketable or not (ticket.size or ticket.codes[-1].counts_working):
+        return
+    working = book.working
+    being_freed = (working.buying if side > 0 else working.selling) - working.live(side)
+    lacking = min(ticket.wanted_room, -side * book.position.qty) - ticket.size - being_freed
+    for order in working.newest_first():
+        if lacking > 0 and order.side == side and order.limit_price is not None and side * order.limit_price < touch:
+            lacking -= order.unfilled
+            cancel(ledger, book, order, ticket.now)

@@ -3,6 +3,7 @@
 from typing import Final
 
 from stream_shield.engine.events import LimitsSet
+from stream_shield.engine.handlers.cancels import cancel, recheck
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.handlers.stops import impose, lift
 from stream_shield.engine.ledger.account import Account
@@ -12,25 +13,34 @@ from stream_shield.errors import RLSafetyError
 from stream_shield.limits.resolved import AccountLimits
 from stream_shield.limits.versions import LimitsVersion, next_version
 from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.approvals import is_second_person
 from stream_shield.model.messages import MAX_NAME, Alert, Command
 
 MAX_TEXT: Final = 1000
 
 
 def obey(ledger: Ledger, command: Command, now: int) -> None:
-    kind, account, symbol, policy_id = (
-        command.kind,
-        _name(command.account),
-        _name(command.symbol),
-        _name(command.policy_id),
-    )
+    kind, by = command.kind, command.by[:MAX_TEXT]
+    scope = _name(command.account), _name(command.symbol), _name(command.policy_id)
     if kind == "SET_LIMITS":
         _change_limits(ledger, command, now)
     elif kind == "RESUME":
-        lift(ledger, account, symbol, policy_id, now)
+        lift(ledger, scope, by, is_second_person(command.by, command.approved_by), now)
+    elif kind == "CANCEL_ORDER":
+        _cancel_order(ledger, (command.order_id or "")[:MAX_TEXT], by, now)
     else:
-        cause = Cause(by=command.by[:MAX_TEXT], reason=command.reason[:MAX_TEXT], since=now)
-        impose(ledger, Stop(kind, account, symbol, policy_id, [cause]), now)
+        impose(ledger, Stop(kind, scope[0], scope[1], scope[2], [Cause(by, command.reason[:MAX_TEXT], now)]), now)
+
+
+def _cancel_order(ledger: Ledger, order_id: str, by: str, now: int) -> None:
+    name = order_id.rpartition("-")[0]
+    account = ledger.accounts.get(name)
+    order = None if account is None else account.orders.own.get(order_id)
+    if account is not None and order is not None and order.state != "ENDED":
+        cancel(ledger, account.books[order.symbol], order, now)
+    elif ledger.owns(name):
+        message = f"{by} asked to cancel {order_id}, which is no working order."
+        ledger.alert(Alert(AlertKind.COMMAND_REFUSED, message, now, name, order_id=order_id, by=by))
 
 
 def _name(name: str | None) -> str | None:
@@ -67,9 +77,15 @@ def set_limits(ledger: Ledger, version: LimitsVersion, now: int) -> None:
             account = ledger.open_account(name, limits)
             _list_account(ledger, account, limits, now)
             for symbol, book_limits in version.limits.books[name].items():
-                ledger.open_book(account, symbol).list_with(book_limits)
+                is_new = symbol not in account.books
+                book = ledger.open_book(account, symbol)
+                book.list_with(book_limits)
+                if is_new and book.position.is_known:
+                    record_position(ledger, book, now)
     for book in ledger.books():
         reassess(ledger, book, now)
+    for name in sorted(ledger.accounts):
+        recheck(ledger, ledger.books(name), now)
 
 
 def _list_account(ledger: Ledger, account: Account, limits: AccountLimits, now: int) -> None:
@@ -77,10 +93,8 @@ def _list_account(ledger: Ledger, account: Account, limits: AccountLimits, now: 
     account.list_with(limits)
     if stops_trusting_proposals:
         account.assume_unreported_flat(False)
-    for book in ledger.books(account.name):
-        if stops_trusting_proposals:
+        for book in ledger.books(account.name):
+            # What the policy said that it held is not known to be its episode's.
+            book.position.restart_baseline(book.position.qty)
             book.position.await_report(is_lost=False)
             record_position(ledger, book, now)
-        if not limits.has_portfolio:
-            # Marks are not kept up without portfolio limits, and an old one would later show as profit or loss.
-            book.mark.clear()

@@ -1,42 +1,124 @@
-"""A book's mark: the mid of its latest usable quote within `max_spread`, or until there is one, of any usable quote."""
+"""What moves a book's mark: its reference, a price given by hand, a split, or its age."""
 
-from stream_shield.engine.handlers.reassess import reassess
+from stream_shield.engine.entries import Marked
+from stream_shield.engine.handlers.positions import alert_on_report
+from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.model.exact import exact
-from stream_shield.model.messages import Quote
-from stream_shield.model.quotes import is_usable, width
+from stream_shield.engine.records import Anchor, Jump
+from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.exact import SCALE, double, exact, plain
+from stream_shield.model.messages import Alert, Execution
 
 
-def is_firm(book: Book, quote: Quote) -> bool:
-    return width(quote, book.limits.allow_nonpositive_prices) <= book.limits.max_spread
+def mark_books(ledger: Ledger, entry: Marked) -> None:
+    books = []
+    for symbol, reference in entry.references.items():
+        book = ledger.find(entry.account, symbol)
+        if book is not None and book.mark.is_behind(reference, entry.at):
+            price, episode = exact(reference.price), book.episode
+            _book_move(book, price)
+            book.mark.move(price, reference)
+            if episode is not None and episode.anchor is None and reference.firm_at is not None:
+                episode.anchor_at(Anchor(price, price, entry.at))
+            books.append(book)
+    for each in books:
+        reassess(ledger, each, entry.at)
 
 
-def can_mark(book: Book, quote: Quote, now: int) -> bool:
-    # A new owner reads the last few seconds of quotes again, and the mark that it restored is newer.
-    quoted_at = book.mark.quoted_at
-    if quoted_at is not None and quote.sent_at < quoted_at <= now + book.limits.max_quote_age:
-        return False
-    if book.mark.is_firm:
-        return is_firm(book, quote)
-    return is_usable(quote.bid, quote.ask, book.limits.allow_nonpositive_prices)
+def _book_move(book: Book, price: int) -> None:
+    mark, qty, portfolio = book.mark, book.position.qty, book.account.portfolio
+    if qty and mark.price is not None and mark.reference is not None and price != mark.price:
+        if book.limits.is_jump(double(price), double(price), mark.reference):
+            mark.note_jump(Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit))
+        profit = qty * (price - mark.price) * book.limits.multiplier
+        portfolio.book_profit(min(0, profit) if mark.predates_position else profit)
 
 
-def moves_mark(book: Book, quote: Quote) -> bool:
+def mark_expires_at(book: Book) -> int | None:
+    """None if the book is flat, its mark has expired already, or nothing depends on its mark."""
     mark = book.mark
-    return mark.price != _mid(quote) or mark.quoted_at is None or (not mark.is_firm and is_firm(book, quote))
+    if mark.has_expired or not book.is_held or not (book.has_limits or book.account.limits.has_portfolio):
+        return None
+    if mark.by_hand_until is not None:
+        return mark.by_hand_until
+    return (book.position.moved_at if mark.quoted_at is None else mark.quoted_at) + book.limits.max_mark_age + 1
 
 
-def mark_book(ledger: Ledger, book: Book, quote: Quote, now: int) -> None:
-    if book.account.limits.has_portfolio and can_mark(book, quote, now):
-        mid, mark = _mid(quote), book.mark
-        if mark.price is not None:
-            profit = book.position.qty * (mid - mark.price) * book.limits.multiplier
-            # An undated mark was already stale when the position was reported, so a gain on it may not be real.
-            book.account.portfolio.book_profit(min(0, profit) if mark.quoted_at is None else profit)
-        mark.move(mid, is_firm(book, quote), quote.sent_at)
-        reassess(ledger, book, now)
+def expire_mark(ledger: Ledger, book: Book, now: int) -> None:
+    expires_at = mark_expires_at(book)
+    if expires_at is not None and now >= expires_at:
+        book.mark.expire()
+        effect = ", and the account may only reduce" if book.account.limits.has_portfolio else ""
+        message = (
+            f"{book.symbol} is held and has no recent believed quote, so a loss in it would not be seen{effect}. "
+            "Check the feed, or give it a price with `stream-shield positions mark`."
+        )
+        alert = Alert(AlertKind.UNMARKED, message, now, book.account.name, book.symbol)
+        alert.position = double(book.position.qty)
+        ledger.alert(alert)
 
 
-def _mid(quote: Quote) -> int:
-    return (exact(quote.bid) + exact(quote.ask)) // 2
+def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
+    """It stands until the day ends or a believed quote comes. It never replaces a quote that is fresh, or newer."""
+    mark, price = book.mark, exact(report.price or 0.0)
+    dated = now if report.as_of is None else min(now, report.as_of)
+    if mark.quoted_at is not None and mark.by_hand_until is None and not mark.has_expired:
+        is_fresh = now - mark.quoted_at <= book.limits.max_quote_age
+        if is_fresh or (dated < mark.quoted_at and now - mark.quoted_at <= book.limits.max_mark_age):
+            message = f"The mark of {plain(price)} from {report.by} is not used: the book has a newer believed quote."
+            alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
+            return
+    message = f"{report.by} marked the book at {plain(price)} for the day: {report.reason}"
+    alert_on_report(ledger, book, AlertKind.MARKED_BY_HAND, message, report, now)
+    _book_move(book, price)
+    mark.set_by_hand(price, now, book.account.limits.day_ends_after(now))
+    reassess(ledger, book, now)
+
+
+def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
+    """The position becomes the report's, prices are divided by the ratio, and no profit or loss is left by it."""
+    position, qty, ratio = book.position, exact(report.position or 0.0), exact(report.split_ratio or 1.0)
+    as_of = report.sent_at if report.as_of is None else report.as_of
+    why = book.why_outdated(as_of - 1)
+    if why is not None:
+        message = f"The split from {report.by} is refused: {why}."
+        alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
+        return
+    change = f"{plain(ratio)} for 1, from {plain(position.qty)} to {plain(qty)}"
+    message = f"{report.by} booked a split of {change}: {report.reason}"
+    alert_on_report(ledger, book, AlertKind.SPLIT_BOOKED, message, report, now)
+    shown_at = _split_mark(book, ratio)
+    episode = book.episode
+    if (
+        episode is not None
+        and (anchor := episode.anchor) is not None
+        and (shown_at is None or _is_nearer(anchor.bid, shown_at.before, shown_at.after))
+    ):
+        episode.anchor_at(Anchor(anchor.bid * SCALE // ratio, anchor.ask * SCALE // ratio, anchor.at))
+    built = position.qty - position.holding
+    position.split(qty, built if qty == position.qty else built * ratio // SCALE, max(now, as_of))
+    position.adopt_report(qty, now, report.sent_at)
+    record_position(ledger, book, now)
+    reassess(ledger, book, now)
+
+
+def _split_mark(book: Book, ratio: int) -> Jump | None:
+    """If the feed has shown the split already, its jump was booked as profit or loss: undo that, and return it."""
+    mark, portfolio, jump = book.mark, book.account.portfolio, book.mark.jump
+    if mark.price is None or mark.reference is None:
+        return None
+    mark.note_jump(None)
+    if jump is not None and _is_nearer(jump.before, jump.after * ratio // SCALE, jump.after):
+        # Until the position is restated, the old quantity goes on being valued at the new price.
+        price = mark.price if book.position.qty == jump.position else jump.after
+        portfolio.book_profit(jump.position * price * (ratio - SCALE) * book.limits.multiplier // SCALE)
+        portfolio.restart_peak(jump.peak_profit)
+        return jump
+    price = mark.price * SCALE // ratio
+    mark.split(price, book.limits.is_jump(double(price), double(price), mark.reference))
+    return None
+
+
+def _is_nearer(price: int, this: int, other: int) -> bool:
+    return abs(price - this) < abs(price - other)

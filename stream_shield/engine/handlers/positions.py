@@ -25,8 +25,12 @@ def adopt(ledger: Ledger, account: Account, report: Execution, now: int) -> None
         elif report.ends_list and position.is_known and position.qty and position.stated_at != report.sent_at:
             # If the list is right, clearance would sell what is not held. If it is wrong, the cap would be free again.
             cause = f"The OMS's list of positions leaves out this book, where the ledger has {plain(position.qty)}"
-            lose_position(ledger, book, AlertKind.POSITION_MISMATCH, cause, now)
-            reassess(ledger, book, now)
+            if date_of(report, now) < position.current_as_of:
+                message = f"{cause}. The list is dated before the book's last fill, so the ledger's position stands."
+                alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
+            else:
+                lose_position(ledger, book, AlertKind.POSITION_MISMATCH, cause, now)
+                reassess(ledger, book, now)
 
 
 def date_of(report: Execution, now: int) -> int:
@@ -36,38 +40,68 @@ def date_of(report: Execution, now: int) -> int:
 
 def _adopt(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     position, qty = book.position, exact(report.position or 0.0)
-    if report.as_of is not None and (why := book.why_outdated(report.as_of)) is not None:
-        message = f"The position of {plain(qty)} from {report.by} is refused: {why}. Load a newer statement."
-        _alert(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
+    dated, source = date_of(report, now) if report.as_of is None else report.as_of, report.by or "the OMS"
+    if report.as_of is not None:
+        why = book.why_outdated(report.as_of)
+    else:
+        is_news = qty != position.qty or not position.is_known
+        why = (
+            "it is dated before the book's last fill or report" if is_news and dated < position.current_as_of else None
+        )
+    if why is not None:
+        message = f"The position of {plain(qty)} from {source} is refused: {why}. Send a newer one."
+        alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
+        return
+    if qty != position.qty and book.working.by_id:
+        # It may include a fill whose own report is still to come, or leave out one that has come.
+        cause = f"{source} reports {plain(qty)} while orders work, where the ledger has {plain(position.qty)}"
+        lose_position(ledger, book, AlertKind.POSITION_MISMATCH, cause[0].upper() + cause[1:], now, disputed=qty)
+        reassess(ledger, book, now)
         return
     if report.by is not None:
         before = plain(position.qty) if position.is_known else "unknown"
         message = f"{report.by} set the position to {plain(qty)}, from {before}: {report.reason}"
-        _alert(ledger, book, AlertKind.POSITION_LOADED, message, report, now)
+        alert_on_report(ledger, book, AlertKind.POSITION_LOADED, message, report, now)
     elif qty != position.qty and (position.is_known or position.qty):
         message = (
             f"The OMS reports a position of {plain(qty)} where the ledger had {plain(position.qty)}. "
-            "The report is adopted; if no trade was busted or corrected, look for a lost execution."
+            "The report is adopted: look for a lost execution."
         )
-        _alert(ledger, book, AlertKind.POSITION_MISMATCH, message, report, now)
+        alert_on_report(ledger, book, AlertKind.POSITION_MISMATCH, message, report, now)
     quoted_at = book.mark.quoted_at
-    if not book.is_held and quoted_at is not None and now - quoted_at > book.limits.max_quote_age:
-        book.mark.forget_date()
-    position.adopt_report(qty, date_of(report, now) if report.as_of is None else report.as_of, report.sent_at)
+    is_opened = bool(qty) and not book.is_held and book.mark.by_hand_until is None
+    if is_opened and quoted_at is not None and now - quoted_at > book.limits.max_quote_age:
+        book.mark.note_position_is_newer(is_too_old=now - quoted_at > book.limits.max_mark_age)
+    position.adopt_report(qty, dated, report.sent_at)
     record_position(ledger, book, now)
     reassess(ledger, book, now)
 
 
-def _alert(ledger: Ledger, book: Book, kind: str, message: str, report: Execution, now: int) -> None:
+def alert_on_report(ledger: Ledger, book: Book, kind: str, message: str, report: Execution, now: int) -> None:
+    """`position` and `seen` are the report's position and price, and `limit` is the ledger's position before it."""
     alert = Alert(kind, message, now, book.account.name, book.symbol, by=report.by, position=report.position)
-    alert.limit = double(book.position.qty) if book.position.is_known else None
+    alert.limit, alert.seen = double(book.position.qty) if book.position.is_known else None, report.price
     ledger.alert(alert)
 
 
-def lose_position(ledger: Ledger, book: Book, kind: str, cause: str, now: int, order_id: str | None = None) -> None:
-    """Unknown is not zero: nothing trades here until this book is reported again, by name."""
-    if not book.position.is_lost:
-        message = f"{cause}. The position is unknown until the OMS reports it, or `stream-shield positions load` does."
-        ledger.alert(Alert(kind, message, now, book.account.name, book.symbol, order_id=order_id))
-    book.position.lose(now)
+def lose_position(
+    ledger: Ledger,
+    book: Book,
+    kind: str,
+    cause: str,
+    now: int,
+    order_id: str | None = None,
+    disputed: int | None = None,
+) -> None:
+    """Unknown is not zero: nothing trades here until this book is reported again by name, or fills reach `disputed`."""
+    position = book.position
+    # Fills can settle a dispute over the position, but not one that was lost for another reason too.
+    heals = disputed is not None and (not position.is_lost or position.disputed is not None)
+    if not position.is_lost or (position.disputed is not None and not heals):
+        until = "the fills agree, " * heals + "the OMS reports it, or `stream-shield positions load` does"
+        message = f"{cause}. The position is unknown, and its orders are cancelled, until {until}."
+        alert = Alert(kind, message, now, book.account.name, book.symbol, order_id=order_id)
+        alert.position, alert.limit = None if disputed is None else double(disputed), double(position.qty)
+        ledger.alert(alert)
+    position.lose(now, disputed if heals else None)
     record_position(ledger, book, now)

@@ -1,10 +1,10 @@
 """What follows from any change to a book: new portfolio sums, the drawdown stop, and cancels."""
 
 from stream_shield.engine.controls.budgets import budget_left
-from stream_shield.engine.controls.portfolio import drawdown
+from stream_shield.engine.controls.portfolio import is_drawn_down
 from stream_shield.engine.events import PositionChanged
 from stream_shield.engine.handlers.cancels import cancel_what_must_go
-from stream_shield.engine.handlers.stops import stop_account
+from stream_shield.engine.handlers.stops import has_loss_stop, stop_account
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
@@ -14,13 +14,18 @@ from stream_shield.model.messages import Alert
 
 
 def reassess(ledger: Ledger, book: Book, now: int) -> None:
-    if book.account.limits.has_portfolio:
+    account = book.account
+    if account.portfolio.profit > account.portfolio.peak_profit:
+        account.portfolio.restart_peak()
+    if account.limits.has_portfolio:
         book.revalue()
-        _watch_drawdown(ledger, book.account, now)
+        _watch_drawdown(ledger, account, now)
     if not book.is_listed and book.is_retired:
         message = "The book is held but no longer in the limits. It is reduce-only, on its last limits."
         ledger.alert_once(Alert(AlertKind.BOOK_RETIRED, message, now, book.account.name, book.symbol))
-    cancel_what_must_go(ledger, book, now)
+    book.advance(now)
+    if book.working.by_id:
+        cancel_what_must_go(ledger, book, now)
 
 
 def record_position(ledger: Ledger, book: Book, now: int) -> None:
@@ -41,16 +46,13 @@ def record_position(ledger: Ledger, book: Book, now: int) -> None:
 
 def _watch_drawdown(ledger: Ledger, account: Account, now: int) -> None:
     portfolio, limit = account.portfolio, account.limits.max_drawdown
-    portfolio.note_peak()
-    fall = portfolio.peak_profit - portfolio.profit
-    if limit is None or not fall:
-        return
-    amount, base = drawdown(account.equity, fall)
-    if amount > limit * base and not ledger.stops.has_cause(("REDUCE_ONLY", account.name, None, None), "DRAWDOWN"):
+    if limit is not None and is_drawn_down(account, portfolio.profit) and not has_loss_stop(ledger, account):
+        fall, base = portfolio.peak_profit - portfolio.profit, account.equity_at(portfolio.peak_profit)
         message = (
-            f"Equity fell from a peak of {base / MONEY:,.2f} to {account.equity / MONEY:,.2f}, past max_drawdown "
-            f"{limit / SCALE:g}. The account is reduce-only until `stream-shield resume --account {account.name}`."
+            f"The account has lost {fall / MONEY:,.2f} since its peak, past max_drawdown {limit / SCALE:g} of "
+            f"{base / MONEY:,.2f}. It is reduce-only until `stream-shield resume --account {account.name} "
+            "--approved-by NAME`."
         )
-        seen = amount / (base * SCALE) if base > 0 else None
+        seen = fall / base if base > 0 else None
         ledger.alert(Alert(AlertKind.DRAWDOWN, message, now, account.name, limit=double(limit), seen=seen))
         stop_account(ledger, account, "REDUCE_ONLY", AlertKind.DRAWDOWN, now)

@@ -18,6 +18,14 @@ def fault_in(account: Account, report: Execution) -> str | None:
         if symbol == "*":
             return "gives a position, where * can only mean flat" if report.position else None
         return None if report.position is not None and is_sane(report.position) else "has no finite position"
+    if report.status == "MARK":
+        price = report.price
+        is_sound = price is not None and symbol != "*" and _is_price(account, symbol, price)
+        return None if is_sound and (price or _is_price(account, symbol, -1.0)) else f"has a price of {price}"
+    if report.status == "SPLIT":
+        ratio, position = report.split_ratio, report.position
+        is_sound = ratio is not None and 1e-6 <= ratio <= 1e6 and position is not None and is_sane(position)
+        return None if is_sound and symbol != "*" else "needs a symbol, a position and a split_ratio above zero"
     if not order_id or len(order_id) > MAX_ID:
         return "has no usable order_id"
     if not (cum_qty >= 0 and is_sane(cum_qty)) or (report.status == "FILLED" and not cum_qty):

@@ -1,11 +1,17 @@
 """Imposing and lifting halts and reduce-only stops. Only a resume of the same scope lifts one."""
 
+from typing import Final
+
 from stream_shield.engine.events import StopImposed, StopLifted
 from stream_shield.engine.handlers.cancels import cancel_what_must_go
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.records import Cause, Stop, StopKind
-from stream_shield.model.messages import SHIELD
+from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.messages import SHIELD, Alert
+
+LOSS_STOPS: Final = frozenset({AlertKind.DRAWDOWN.value})
+"""The shield's causes that only a resume with a second name lifts."""
 
 
 def impose(ledger: Ledger, stop: Stop, now: int) -> bool:
@@ -31,17 +37,30 @@ def _own_cause(alert_kind: str, now: int) -> Cause:
     return Cause(by=SHIELD, reason=str(alert_kind), since=now, alert_kind=str(alert_kind))
 
 
-def halted_remedy(account: Account) -> str:
-    return f"The account is halted: check it with the OMS, then `stream-shield resume --account {account.name}`."
+def stop_remedy(account: Account, kind: StopKind) -> str:
+    state = "halted" if kind == "HALT" else "reduce-only"
+    return f"The account is {state}: check it with the OMS, then `stream-shield resume --account {account.name}`."
 
 
-def lift(ledger: Ledger, account: str | None, symbol: str | None, policy_id: str | None, now: int) -> None:
+def has_loss_stop(ledger: Ledger, account: Account) -> bool:
+    return ledger.stops.has_cause(("REDUCE_ONLY", account.name, None, None), AlertKind.DRAWDOWN.value)
+
+
+def lift(
+    ledger: Ledger, scope: tuple[str | None, str | None, str | None], by: str, is_approved: bool, now: int
+) -> None:
+    """`scope` is an account, a symbol and a policy."""
+    name, symbol, policy_id = scope
+    account = None if name is None or symbol is not None or policy_id is not None else ledger.accounts.get(name)
+    if account is not None and has_loss_stop(ledger, account):
+        if is_approved:
+            account.portfolio.restart_peak()
+        else:
+            message = f"The resume from {by} has no second name, so the loss stop stays. Any other stop is lifted."
+            ledger.alert(Alert(AlertKind.COMMAND_REFUSED, message, now, account.name, by=by))
     for kind in "HALT", "REDUCE_ONLY":
-        lifted = ledger.stops.lift((kind, account, symbol, policy_id))
-        if lifted is None:
-            continue
-        ledger.events.append(StopLifted(now, lifted))
-        for book in ledger.books(account, symbol):
-            book.set_stops(ledger.stops.covering(book.account.name, book.symbol))
-        if account is not None and any(cause.alert_kind == "DRAWDOWN" for cause in lifted.causes):
-            ledger.accounts[account].portfolio.restart_peak()
+        lifted = ledger.stops.lift((kind, name, symbol, policy_id), frozenset() if is_approved else LOSS_STOPS)
+        if lifted is not None:
+            ledger.events.append(StopLifted(now, lifted))
+            for book in ledger.books(name, symbol):
+                book.set_stops(ledger.stops.covering(book.account.name, book.symbol))

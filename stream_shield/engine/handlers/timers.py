@@ -1,99 +1,112 @@
-"""A book's timer: the deadline, and clearing the position of a policy that has gone silent."""
+"""A book's timer: what must happen when time passes and no message comes."""
 
 from typing import Final
 
-from stream_shield.engine.entries import Joined
-from stream_shield.engine.handlers.clearance_risk import held_back_by, uncleared, warn
-from stream_shield.engine.handlers.proposals import open_ticket, route, run_controls
+from stream_shield.engine.handlers.cancels import cancel, cancel_what_must_go, may_rest
+from stream_shield.engine.handlers.clearance import clear, clearance_due
+from stream_shield.engine.handlers.marks import expire_mark, mark_expires_at
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
-from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.ledger import Ledger
+from stream_shield.engine.ledger.order import TrackedOrder
 from stream_shield.model.alert_kinds import AlertKind
-from stream_shield.model.exact import double, plain
-from stream_shield.model.messages import SHIELD, Alert, Proposal, Quote
-from stream_shield.model.quotes import is_fresh, is_usable
+from stream_shield.model.exact import SECOND, seconds
+from stream_shield.model.messages import Alert, Quote
 
-UNANSWERED: Final = "the OMS has not ended an order that was cancelled"
-
-
-def next_due(book: Book, lacks_quote: bool) -> int | None:
-    """When `fire` next has something to do. A slice that is held back waits for a resume or a quote, not for time."""
-    episode, limits = book.episode, book.limits
-    if episode is None:
-        return None
-    due = None if episode.has_expired else episode.deadline
-    if episode.is_abandoned or not book.needs_clearing:
-        return due
-    times = [episode.deadline + limits.clearance_grace + 1 if due is None else due]
-    if not episode.is_clearing:
-        times.append(episode.deadline - limits.terminal_horizon)
-    is_held_back = lacks_quote or not book.position.is_known or book.stop("HALT", SHIELD) is not None
-    if not is_held_back or (not episode.is_at_risk and uncleared(book)):
-        times.append(max(episode.deadline - limits.terminal_horizon, episode.active_at + limits.clearance_interval))
-    return min(times)
+SILENCE_ALERTED_EVERY: Final = 600 * SECOND
+CANCELLED_AT_MOST_EVERY: Final = SECOND
 
 
-def can_price(book: Book, quote: Quote | None, now: int) -> bool:
-    return (
-        quote is not None
-        and is_fresh(quote, now, book.limits.max_quote_age)
-        and is_usable(quote.bid, quote.ask, book.limits.allow_nonpositive_prices)
-    )
+def next_due(book: Book) -> int | None:
+    """When `fire` next has something to do."""
+    due = _earlier(clearance_due(book), mark_expires_at(book))
+    working = book.working
+    if working.by_id:
+        due = _earlier(due, _silence_due(book))
+        for order in working.cancelling:
+            due = _earlier(due, _cancel_due(book, order))
+        if _adds_risk(book, 1) or _adds_risk(book, -1):
+            due = _earlier(due, _quotes_lapse_at(book))
+            episode, limits = book.episode, book.limits
+            if episode is not None and limits.clears:
+                due = _earlier(due, episode.deadline - limits.terminal_horizon)
+    return due
 
 
 def fire(ledger: Ledger, book: Book, latest: Quote | None, now: int) -> None:
-    episode, limits = book.episode, book.limits
-    was_clearing = episode is not None and episode.is_clearing
+    """Only a timer judges the quotes' age: a new owner books reports before it has read any quote."""
+    expire_mark(ledger, book, now)
     reassess(ledger, book, now)
-    if episode is None or not episode.is_clearing or episode.is_abandoned:
-        return
-    if now - episode.deadline > limits.clearance_grace:
-        _abandon(ledger, book, episode, now)
-    elif now - episode.active_at >= limits.clearance_interval:
-        obstacle = _try_slice(ledger, book, episode, latest, now)
-        # Cancels that went out just now have had no time to be answered.
-        if obstacle is not None and (was_clearing or obstacle != UNANSWERED):
-            warn(ledger, book, obstacle, now)
+    if now >= _quotes_lapse_at(book):
+        cancel_what_must_go(ledger, book, now, lacks_quotes=True)
+    for order in sorted(book.working.cancelling, key=lambda each: each.sent.order_no):
+        if (due := _cancel_due(book, order)) is not None and now >= due:
+            alert_failed_cancel(ledger, book, order, "has had no answer", now)
+            cancel(ledger, book, order, now)
+    if (due := _silence_due(book)) is not None and now >= due:
+        _alert_silence(ledger, book, now)
+    clear(ledger, book, latest, now)
 
 
-def _abandon(ledger: Ledger, book: Book, episode: Episode, now: int) -> None:
-    episode.abandon()
+def alert_failed_cancel(ledger: Ledger, book: Book, order: TrackedOrder, how: str, now: int) -> None:
+    """Once for each order."""
+    if not order.has_cancel_alert:
+        book.account.orders.note_cancel_alert(order)
+        message = (
+            f"The cancel of order {order.order_id} {how}, so the order may still fill. It is sent again until the "
+            "order ends. Cancel it at the venue; if it has ended there, use `stream-shield orders release`."
+        )
+        ledger.alert(
+            Alert(AlertKind.CANCEL_FAILED, message, now, book.account.name, book.symbol, order_id=order.order_id)
+        )
+
+
+def _earlier(one: int | None, other: int | None) -> int | None:
+    return one if other is None or (one is not None and one < other) else other
+
+
+def _quotes_lapse_at(book: Book) -> int:
+    """From when the book has gone too long without a believed quote within `max_spread`."""
+    return 0 if book.mark.firm_at is None else book.mark.firm_at + book.limits.max_quote_age + 1
+
+
+def _adds_risk(book: Book, side: int) -> bool:
+    """Whether an order on this side that may be resting, and has not been sent a cancel, goes past flat."""
+    working = book.working
+    if book.committed(side) <= 0:
+        return False
+    if book.account.limits.trusts_proposals:
+        orders = working.newest_first() if working.resting[side] else []
+        return book.committed_live(side) > 0 and any(each.side == side and may_rest(book, each) for each in orders)
+    return working.live(side) > 0 and book.committed_live(side) > 0
+
+
+def _cancel_due(book: Book, order: TrackedOrder) -> int | None:
+    if order.cancel_sent_at is None or not order.unfilled or not may_rest(book, order):
+        return None
+    return order.cancel_sent_at + max(CANCELLED_AT_MOST_EVERY, book.account.limits.max_unacked)
+
+
+def _silence_due(book: Book) -> int | None:
+    """For the book's oldest order that has had no report."""
+    if not book.working.unacknowledged or book.account.limits.trusts_proposals:
+        return None
+    oldest = next(iter(book.working.unacknowledged))
+    if oldest.silence_alerted_at is not None:
+        return oldest.silence_alerted_at + SILENCE_ALERTED_EVERY
+    return oldest.sent.sent_at + book.account.limits.max_unacked + 1
+
+
+def _alert_silence(ledger: Ledger, book: Book, now: int) -> None:
+    account, unacknowledged = book.account, book.working.unacknowledged
+    oldest, others = next(iter(unacknowledged)), len(unacknowledged) - 1
+    account.orders.note_silence_alert(oldest, now)
+    later = f", nor have {others:,} later ones" if others else ""
+    seen = seconds(now - oldest.sent.sent_at)
     message = (
-        f"Episode {episode.episode_id} is past its deadline and grace with a position of {plain(book.position.qty)}. "
-        "The shield has stopped clearing it: close it by hand, or let a new episode take it on."
+        f"Order {oldest.order_id} has had no report for {seen:g} s{later}, "
+        "so the account may only reduce. Check the OMS; if the report is lost, use `stream-shield orders release`."
     )
-    alert = Alert(AlertKind.RESIDUAL_INVENTORY, message, now, book.account.name, book.symbol)
-    alert.episode_id, alert.position = episode.episode_id, double(book.position.qty)
+    alert = Alert(AlertKind.OMS_SILENT, message, now, account.name, book.symbol, order_id=oldest.order_id)
+    alert.limit, alert.seen = seconds(account.limits.max_unacked), seen
     ledger.alert(alert)
-
-
-def _try_slice(ledger: Ledger, book: Book, episode: Episode, latest: Quote | None, now: int) -> str | None:
-    """Returns what would keep the rest from being cleared in time, if anything would."""
-    if book.stop("HALT", SHIELD) is not None:
-        return "the book is halted"
-    if not book.position.is_known:
-        return "the position is unknown"
-    if latest is None or not can_price(book, latest, now):
-        return "there is no fresh, usable quote"
-    proposal = Proposal(
-        account=book.account.name,
-        symbol=book.symbol,
-        policy_id=SHIELD,
-        episode_id=episode.episode_id,
-        step=episode.slices + 1,
-        quote_seq=latest.seq,
-        proposed_qty=0.0,
-        time_remaining_sec=0.0,
-        sent_at=now,
-    )
-    ticket = open_ticket(book, episode, proposal, latest, latest, now)
-    run_controls(ledger, ticket)
-    if not ticket.size:
-        return held_back_by(ticket) or (UNANSWERED if book.working.cancelling else "less than a lot is left")
-    episode.count_slice()
-    route(ledger, ticket, episode, Joined(now, proposal, latest, latest))
-    limits = book.limits
-    slices = max(0, episode.deadline - now) // limits.clearance_interval
-    size = ticket.size if len(ticket.codes) > 1 else limits.max_order_size - limits.max_order_size % limits.lot_size
-    return f"only {slices} slices of {plain(size)} fit before the deadline" if uncleared(book) > slices * size else None

@@ -34,12 +34,20 @@ class Account:
         self.portfolio = Portfolio(record, changed)
         self.order_rate = RateWindow(0, SECOND, record, changed)
         self.fill_rate = RateWindow(1, 60 * SECOND, record, changed)
-        self.windows = {window.number: window for window in (self.order_rate, self.fill_rate)}
+        self.reject_rate = RateWindow(2, 60 * SECOND, record, changed)
+        self.windows = {window.number: window for window in (self.order_rate, self.fill_rate, self.reject_rate)}
+        self.books_clearing = 0
+        self.reserved_rate = 0
+        """The orders a second that those books have first call on. A restore adds up both again."""
 
-    @property
-    def equity(self) -> int:
-        """The limits' `equity` plus profit and loss, as money."""
-        return self.limits.equity * SCALE * SCALE + self.portfolio.profit
+    def equity_at(self, profit: int) -> int:
+        """The limits' `equity` less any loss, as money. Profit adds nothing, so a false one loosens no limit."""
+        return self.limits.equity * SCALE * SCALE + min(0, profit)
+
+    def count_clearing(self, before: int | None, after: int | None) -> None:
+        """A book's `reserved_rate` has changed."""
+        self.books_clearing += (after is not None) - (before is not None)
+        self.reserved_rate += (after or 0) - (before or 0)
 
     def list_with(self, limits: AccountLimits) -> None:
         self.limits, self.is_listed = limits, True

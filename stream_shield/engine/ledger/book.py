@@ -8,17 +8,23 @@ from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.mark import Mark
 from stream_shield.engine.ledger.order import TrackedOrder
-from stream_shield.engine.ledger.orders import WorkingOrders
-from stream_shield.engine.ledger.portfolio import Holding
+from stream_shield.engine.ledger.portfolio import Contribution
 from stream_shield.engine.ledger.position import Position
 from stream_shield.engine.ledger.trading_day import TradingDay
+from stream_shield.engine.ledger.working_orders import WorkingOrders
 from stream_shield.engine.records import BookRecord, DayRecord, EpisodeRecord, Keyed, PositionRecord, Stop
 from stream_shield.limits.last_limits import to_last_limits
 from stream_shield.limits.resolved import BookLimits
-from stream_shield.model.exact import FOREVER
+from stream_shield.model.exact import FOREVER, SECOND
 
 NO_LIMITS: Final = BookLimits({})
 """Those of a book that the limits have never listed. It cannot trade, but a position in it is still exposure."""
+
+ANCHOR_KEPT_FOR: Final = 300 * SECOND
+SPARE_TIME: Final = 5 * SECOND
+"""Clearance becomes urgent when the time left is this, plus twice what its slices need."""
+RESERVED_EARLY: Final = 2 * SECOND
+"""Its share of the account's message rate is kept free from this long before then."""
 
 
 def empty_book(account: Account, symbol: str) -> BookRecord:
@@ -41,9 +47,11 @@ class Book:
         self.episode: Episode | None = None if record.episode is None else Episode(record.episode, changed)
         self.day = TradingDay(record.day, changed)
         self.mark = Mark(record.mark, changed)
-        self.holding = Holding()
+        self.contribution = Contribution()
         self.stops: list[Stop] = []
         """Those of the ledger's stops that cover it."""
+        if self.episode is not None:
+            account.count_clearing(None, self.episode.reserved_rate)
 
     def keyed(self) -> Keyed:
         return ("book", self.account.name, self.symbol), BookRecord(
@@ -71,8 +79,54 @@ class Book:
         return not self.is_listed and self.is_held and self.has_limits
 
     @property
-    def needs_clearing(self) -> bool:
-        return abs(self.position.qty) > self.limits.cleared_above
+    def target(self) -> int:
+        """The position that clearance aims at. It is never further from flat than the position is."""
+        return 0 if self.limits.clear_holdings or self.account.limits.trusts_proposals else self.position.holding
+
+    @property
+    def built(self) -> int:
+        """The signed part of the position that episodes have built, and clearance may undo."""
+        return self.position.qty - self.target
+
+    @property
+    def uncleared(self) -> int:
+        """What is built beyond `max_carry`. Less than a lot is nothing, once the venue has rejected an odd lot."""
+        beyond = abs(self.built) - self.limits.max_carry
+        return 0 if beyond <= 0 or (beyond < self.limits.lot_size and self.day.refuses_odd_lots) else beyond
+
+    @property
+    def is_clearing(self) -> bool:
+        """As of the last `advance`."""
+        return self.episode is not None and self.episode.reserved_rate is not None
+
+    @property
+    def slice_size(self) -> int:
+        """The most that one order can clear, at the mark."""
+        limits, price = self.limits, self.mark.price
+        size = limits.max_order_size
+        if limits.max_order_value is not None and price:
+            size = min(size, limits.max_order_value // (abs(price) * limits.multiplier))
+        return max(limits.lot_size, size - size % limits.lot_size)
+
+    @property
+    def urgent_from(self) -> int:
+        """The time left from which clearance waits no longer. 500 to clear at 100 a second: 5 + 2 x 5 = 15 s.
+
+        If the account has more books to clear than its message rate serves in an interval, each slice needs longer.
+        """
+        account = self.account
+        shared = SECOND * account.books_clearing // max(1, account.limits.max_orders_per_sec)
+        return SPARE_TIME + 2 * -(-self.uncleared // self.slice_size) * max(self.limits.clearance_interval, shared)
+
+    def is_band_against(self, bid: int, ask: int) -> bool:
+        """Whether the market has moved past the price band, against what the episode holds."""
+        band, episode = self.limits.price_band, self.episode
+        if band is None or episode is None or episode.anchor is None:
+            return False
+        built = self.built
+        return (
+            -bid > band.above(-episode.anchor.bid) if built > 0 else built < 0 and ask > band.above(episode.anchor.ask)
+        )
 
     def time_left(self, now: int) -> int:
         return FOREVER if self.episode is None else self.episode.time_left(now)
@@ -83,6 +137,10 @@ class Book:
         Long 300 with 100 being sold: 300 on the buy side, and -200 on the sell side.
         """
         return self.position.qty + self.working.buying if side > 0 else self.working.selling - self.position.qty
+
+    def committed_live(self, side: int) -> int:
+        """The same, if the orders that have been sent a cancel fill no further."""
+        return side * self.position.qty + self.working.live(side)
 
     def permits(self, policy_id: str) -> bool:
         return (self.is_listed or self.is_retired) and policy_id in self.account.limits.policies
@@ -122,13 +180,30 @@ class Book:
         # Nothing here is saved, but the book's timer is set again: a slice that a halt held back may be due.
         self._changed()
 
-    def open_episode(self, episode_id: str, deadline: int) -> Episode:
+    def open_episode(self, episode_id: str, deadline: int, now: int) -> Episode:
+        """What the last one left uncleared passes to it, with its anchor. What that one sold of a holding is gone."""
         record, last = EpisodeRecord(episode_id, 1, deadline, {}), self.episode
         if last is not None:
             record.number, record.newest_proposal_at = last.number + 1, last.newest_proposal_at
+            if last.anchor is not None and (self.uncleared or now - last.anchor.at < ANCHOR_KEPT_FOR):
+                record.anchor = last.anchor
+            self.account.count_clearing(last.reserved_rate, None)
         episode = self.episode = Episode(record, self._changed)
-        self._changed()
+        self.position.restart_baseline(self.position.holding)
         return episode
+
+    def advance(self, now: int) -> None:
+        """Bring the episode up to this time: whether it has expired, and whether it is being cleared."""
+        episode, limits = self.episode, self.limits
+        if episode is None:
+            return
+        time_left, reserved = episode.time_left(now), None
+        if time_left <= limits.terminal_horizon and limits.clears and not episode.is_abandoned and self.uncleared:
+            is_near = time_left <= self.urgent_from + RESERVED_EARLY
+            reserved = -(-SECOND // limits.clearance_interval) if is_near else 0
+        if time_left <= 0 or reserved != episode.reserved_rate:
+            self.account.count_clearing(episode.reserved_rate, reserved)
+            episode.advance(now, reserved)
 
     def charge(self, order: TrackedOrder, qty: int) -> None:
         """Spend from the budgets of the order's own episode and day, if those still run. Negative gives back."""
@@ -137,14 +212,15 @@ class Book:
         if self.day.ends_at == order.day_ends_at:
             self.day.adjust(qty)
 
-    def revalue(self) -> None:
+    def revalue(self, without_cancelled: bool = False) -> None:
         """Bring the account's sums up to date with this book, taking its working orders as filled on the worse side."""
         limits, price, position = self.limits, self.mark.price, self.position
         exposure = shortfall = 0
         if price is not None:
             unit = abs(price) * limits.multiplier
-            long, short = max(0, self.committed(1)) * unit, max(0, self.committed(-1)) * unit
+            committed = self.committed_live if without_cancelled else self.committed
+            long, short = max(0, committed(1)) * unit, max(0, committed(-1)) * unit
             exposure, shortfall = max(long, short), max(long * limits.shortfall_long, short * limits.shortfall_short)
         is_unknown = not position.is_known and (self.is_listed or position.is_lost)
-        is_valued = not is_unknown and (price is not None or not self.is_held)
-        self.account.portfolio.revalue(self.holding, exposure, shortfall, is_valued)
+        is_valued = not is_unknown and not ((price is None or self.mark.has_expired) and self.is_held)
+        self.account.portfolio.revalue(self.symbol, self.contribution, exposure, shortfall, is_valued)

@@ -49,7 +49,9 @@ class Ledger:
 
     def limits_record(self) -> LimitsRecord:
         assert self.in_force is not None
-        return LimitsRecord(self.in_force.number, self.in_force.limits.text, self.in_force.packed)
+        return LimitsRecord(
+            self.in_force.number, self.in_force.limits.text, self.in_force.packed, self.in_force.is_strict
+        )
 
     def put_in_force(self, version: LimitsVersion) -> None:
         self.in_force, self.limits_version, self._limits_have_changed = version, version.number, True

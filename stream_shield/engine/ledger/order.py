@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from stream_shield.engine.records import OrderRecord, OrderState
+from stream_shield.engine.records import Ending, OrderRecord, OrderState
 from stream_shield.model.messages import Order
 
 TRANSITIONS: Final[dict[tuple[OrderState, str], OrderState]] = {
@@ -12,30 +12,13 @@ TRANSITIONS: Final[dict[tuple[OrderState, str], OrderState]] = {
     ("SENT_AND_CANCELLING", "acknowledge"): "CANCELLING",
     ("WORKING", "end"): "ENDED",
     ("CANCELLING", "end"): "ENDED",
+    ("ENDED", "revive"): "WORKING",
 }
 """`SENT` is before the OMS's first report. An order counts against the limits in every state but `ENDED`."""
 
 
 class TrackedOrder:
     """Only the account's `Orders` changes it. `qty` and `message` are None for an order that is not the shield's."""
-
-    __slots__ = (
-        "day_ends_at",
-        "ended_at",
-        "ended_no",
-        "episode_no",
-        "filled",
-        "is_saved",
-        "is_slice",
-        "message",
-        "order_id",
-        "paid",
-        "qty",
-        "reported_at",
-        "side",
-        "state",
-        "symbol",
-    )
 
     def __init__(
         self, order_id: str, symbol: str, side: int, state: OrderState, qty: int | None, message: Order | None
@@ -46,44 +29,57 @@ class TrackedOrder:
         self.state = state
         self.qty = qty
         self.message = message
-        # The episode and the day whose budgets it spent.
+        self.limit_price: int | None = None
+        self.touch: int | None = None
+        """The price on the other side of the market when it was sent."""
         self.episode_no: int | None = None
         self.day_ends_at: int | None = None
+        """With `episode_no`, whose budgets it spent."""
         self.is_slice = False
         self.filled = 0
-        # The sum of its fills' quantity x price, or None if the price of one is not known.
         self.paid: int | None = 0
+        """The sum of its fills' quantity x price, or None if the price of one is not known."""
+        # The dates of its last report, its last fill and its last correction, by the OMS's clock.
         self.reported_at = 0
+        self.filled_at: int | None = None
+        self.corrected_at: int | None = None
+        self.ending: Ending | None = None
+        # Its place among the account's ended orders, and when it ended by the shield's clock.
         self.ended_no: int | None = None
         self.ended_at: int | None = None
+        self.cancel_sent_at: int | None = None
+        self.has_cancel_alert = False
+        self.silence_alerted_at: int | None = None
         self.is_saved = False
 
     @staticmethod
     def restored(record: OrderRecord) -> "TrackedOrder":
         order = TrackedOrder(record.order_id, record.symbol, record.side, record.state, record.qty, record.message)
-        order.episode_no, order.day_ends_at, order.is_slice = record.episode_no, record.day_ends_at, record.is_slice
+        order.limit_price, order.touch, order.is_slice = record.limit_price, record.touch, record.is_slice
+        order.episode_no, order.day_ends_at = record.episode_no, record.day_ends_at
         order.filled, order.paid, order.reported_at = record.filled, record.paid, record.reported_at
-        order.ended_no, order.ended_at, order.is_saved = record.ended_no, record.ended_at, True
+        order.filled_at, order.corrected_at, order.ending = record.filled_at, record.corrected_at, record.ending
+        order.ended_no, order.ended_at = record.ended_no, record.ended_at
+        order.cancel_sent_at, order.has_cancel_alert = record.cancel_sent_at, record.has_cancel_alert
+        order.silence_alerted_at, order.is_saved = record.silence_alerted_at, True
         return order
 
     def record(self, account: str) -> OrderRecord:
-        return OrderRecord(
-            account,
-            self.symbol,
-            self.order_id,
-            side=self.side,
-            state=self.state,
-            qty=self.qty,
-            message=self.message,
-            episode_no=self.episode_no,
-            day_ends_at=self.day_ends_at,
-            is_slice=self.is_slice,
-            filled=self.filled,
-            paid=self.paid,
-            reported_at=self.reported_at,
-            ended_no=self.ended_no,
-            ended_at=self.ended_at,
-        )
+        record = OrderRecord(account, self.symbol, self.order_id, self.side, self.state, self.qty, self.message)
+        record.limit_price, record.touch, record.is_slice = self.limit_price, self.touch, self.is_slice
+        record.episode_no, record.day_ends_at = self.episode_no, self.day_ends_at
+        record.filled, record.paid, record.reported_at = self.filled, self.paid, self.reported_at
+        record.filled_at, record.corrected_at, record.ending = self.filled_at, self.corrected_at, self.ending
+        record.ended_no, record.ended_at = self.ended_no, self.ended_at
+        record.cancel_sent_at, record.has_cancel_alert = self.cancel_sent_at, self.has_cancel_alert
+        record.silence_alerted_at = self.silence_alerted_at
+        return record
+
+    @property
+    def sent(self) -> Order:
+        """For an order of the shield's."""
+        assert self.message is not None
+        return self.message
 
     @property
     def unfilled(self) -> int:

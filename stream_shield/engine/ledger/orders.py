@@ -1,56 +1,15 @@
-"""An account's orders, from sent to forgotten, and what is working in each of its books."""
+"""An account's orders, from sent to forgotten."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Final
 
 from stream_shield.engine.ledger.order import TrackedOrder
-from stream_shield.engine.records import AccountRecord, Key, Keyed
+from stream_shield.engine.ledger.working_orders import WorkingOrders
+from stream_shield.engine.records import AccountRecord, Ending, Key, Keyed
 from stream_shield.model.exact import SECOND
 
 ENDED_KEPT_FOR: Final = 86_400 * SECOND
-
-
-class WorkingOrders:
-    """The shield's orders in one book that have not ended, oldest first. Only the account's `Orders` changes it."""
-
-    def __init__(self, changed: Callable[[], None]) -> None:
-        self._changed = changed
-        self.by_id: dict[str, TrackedOrder] = {}
-        self.buying = 0
-        self.selling = 0
-        self.cancelling = 0
-        """How many of them have been sent a cancel."""
-
-    def through(self, order_no: int) -> list[TrackedOrder]:
-        """Those up to and including this order number."""
-        found = []
-        for order in self.by_id.values():
-            if order.message is None or order.message.order_no > order_no:
-                break
-            found.append(order)
-        return found
-
-    def add(self, order: TrackedOrder) -> None:
-        self.by_id[order.order_id] = order
-        self.adjust(order.side, order.unfilled)
-
-    def remove(self, order: TrackedOrder) -> None:
-        del self.by_id[order.order_id]
-        if self.cancelling and order.is_cancelling:
-            self.cancelling -= 1
-        self.adjust(order.side, -order.unfilled)
-
-    def adjust(self, side: int, qty: int) -> None:
-        if side > 0:
-            self.buying += qty
-        else:
-            self.selling += qty
-        self._changed()
-
-    def count_cancel(self) -> None:
-        self.cancelling += 1
-        self._changed()
 
 
 class Orders:
@@ -94,26 +53,54 @@ class Orders:
         self._note(order)
         return order
 
-    def note_report(self, order: TrackedOrder, dated: int) -> None:
+    def note_report(self, order: TrackedOrder, working: WorkingOrders, dated: int) -> None:
         """Any report acknowledges the order."""
         order.reported_at = max(order.reported_at, dated)
         if not order.is_acknowledged:
             order.step("acknowledge")
             del self.unacknowledged[order.order_id]
+            working.note_acknowledged(order)
         self._note(order)
 
-    def fill(self, order: TrackedOrder, working: WorkingOrders, qty: int, paid: int | None) -> None:
-        """`qty` more has filled, and `paid` is the new total."""
+    def fill(self, order: TrackedOrder, working: WorkingOrders, qty: int, paid: int | None, dated: int) -> None:
+        """`qty` more has filled, or less after a bust. `paid` is the new total."""
         unfilled = order.unfilled
         order.filled, order.paid = order.filled + qty, paid
+        order.filled_at = dated if order.filled_at is None else max(order.filled_at, dated)
         if order.state != "ENDED":
             working.adjust(order.side, order.unfilled - unfilled)
         self._note(order)
 
-    def cancel(self, order: TrackedOrder, working: WorkingOrders) -> None:
-        """It goes on counting against the limits until a report ends it."""
-        order.step("cancel")
-        working.count_cancel()
+    def note_correction(self, order: TrackedOrder, dated: int) -> None:
+        order.corrected_at = dated
+        self._note(order)
+
+    def note_ending(self, order: TrackedOrder, dated: int, filled: int) -> None:
+        order.ending = Ending(dated if order.ending is None else max(dated, order.ending.dated), filled)
+        self._note(order)
+
+    def cancel(self, order: TrackedOrder, working: WorkingOrders, now: int) -> None:
+        """For the first time, or again. It goes on counting against the limits until a report ends it."""
+        if not order.is_cancelling:
+            order.step("cancel")
+        order.cancel_sent_at = now
+        working.note_cancelled(order)
+        self._note(order)
+
+    def note_cancel_alert(self, order: TrackedOrder) -> None:
+        order.has_cancel_alert = True
+        self._note(order)
+
+    def note_silence_alert(self, order: TrackedOrder, now: int) -> None:
+        order.silence_alerted_at = now
+        self._note(order)
+
+    def revive(self, order: TrackedOrder, working: WorkingOrders) -> None:
+        """It has traded since it was said to have ended."""
+        del self._ended[order]
+        order.step("revive")
+        order.ended_no, order.ended_at, order.has_cancel_alert = None, None, False
+        working.put_back(order)
         self._note(order)
 
     def end(self, order: TrackedOrder, working: WorkingOrders, now: int, most_kept: int) -> None:
@@ -122,7 +109,7 @@ class Orders:
             working.remove(order)
         order.step("end")
         self.ended_no += 1
-        order.message, order.ended_no, order.ended_at = None, self.ended_no, now
+        order.ended_no, order.ended_at = self.ended_no, now
         self._ended[order] = now
         self._note(order)
         while True:
@@ -158,8 +145,6 @@ class Orders:
             self._ended[order] = order.ended_at
         elif order.message is not None:
             working.add(order)
-            if order.is_cancelling:
-                working.count_cancel()
             if not order.is_acknowledged:
                 self.unacknowledged[order.order_id] = order.message.sent_at
 

@@ -8,13 +8,12 @@ from collections.abc import Callable
 from stream_shield.engine.records import AccountRecord
 
 
-class Holding:
+class Contribution:
     """What one book adds to its account's sums. Only the account's `Portfolio` changes it."""
 
     def __init__(self) -> None:
         self.exposure = 0
         self.shortfall = 0
-        self.is_valued = True
 
 
 class Portfolio:
@@ -25,26 +24,24 @@ class Portfolio:
         """The peak is of profit and not of equity, so that restating `equity` is neither a gain nor a loss."""
         self.gross = 0
         self.shortfall = 0
-        self.unvalued_books = 0
-        """How many books have an unknown position, or are held with no mark."""
+        self.unvalued: set[str] = set()
+        """The symbols whose position is unknown, or that are held with no mark or an expired one."""
 
     def book_profit(self, amount: int) -> None:
         if amount:
             self.profit += amount
             self._changed()
 
-    def note_peak(self) -> None:
-        if self.profit > self.peak_profit:
-            self.restart_peak()
-
-    def restart_peak(self) -> None:
-        self.peak_profit = self.profit
+    def restart_peak(self, earlier_peak: int | None = None) -> None:
+        self.peak_profit = self.profit if earlier_peak is None else max(self.profit, earlier_peak)
         self._changed()
 
-    def revalue(self, holding: Holding, exposure: int, shortfall: int, is_valued: bool) -> None:
+    def revalue(self, symbol: str, part: Contribution, exposure: int, shortfall: int, is_valued: bool) -> None:
         """These sums are not saved: a restore adds them up again."""
-        self.gross += exposure - holding.exposure
-        self.shortfall += shortfall - holding.shortfall
-        if is_valued != holding.is_valued:
-            self.unvalued_books += -1 if is_valued else 1
-        holding.exposure, holding.shortfall, holding.is_valued = exposure, shortfall, is_valued
+        self.gross += exposure - part.exposure
+        self.shortfall += shortfall - part.shortfall
+        part.exposure, part.shortfall = exposure, shortfall
+        if not is_valued:
+            self.unvalued.add(symbol)
+        elif self.unvalued:
+            self.unvalued.discard(symbol)

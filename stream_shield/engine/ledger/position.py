@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from stream_shield.engine.records import Knowledge, PositionRecord
+from stream_shield.engine.records import PositionRecord
 
 
 class Position:
@@ -14,30 +14,84 @@ class Position:
         self.is_known = record.knowledge == "KNOWN"
         self.is_lost = record.knowledge == "LOST"
         self.moved_at = record.moved_at
-        """The date of the last fill or statement that changed it."""
+        """When it last changed or became unknown. An operator's statement must be from after then."""
+        self.current_as_of = record.current_as_of
+        """The date of the last fill or position report that it includes."""
         self.stated_at = record.stated_at
         """The `sent_at` of the last position report."""
         self.settled_order_no = record.settled_order_no
         """Where proposals state the position: the last order whose outcome it includes."""
+        self.baseline = record.baseline
+        """The part that episodes did not build: what was reported, and trades by hand."""
+        self.disputed = record.disputed
+        """What the OMS reported while orders worked, if that is why it is lost. Fills that reach it make it known."""
 
     def record(self) -> PositionRecord:
-        knowledge: Knowledge = "KNOWN" if self.is_known else "LOST" if self.is_lost else "UNREPORTED"
-        return PositionRecord(knowledge, self.qty, self.moved_at, self.stated_at, self.settled_order_no)
+        return PositionRecord(
+            knowledge="KNOWN" if self.is_known else "LOST" if self.is_lost else "UNREPORTED",
+            qty=self.qty,
+            moved_at=self.moved_at,
+            stated_at=self.stated_at,
+            settled_order_no=self.settled_order_no,
+            baseline=self.baseline,
+            current_as_of=self.current_as_of,
+            disputed=self.disputed,
+        )
+
+    @property
+    def holding(self) -> int:
+        """The median of zero, the position and the baseline: what is left of it once the episodes' part is undone."""
+        qty, baseline = self.qty, self.baseline
+        return max(0, min(qty, baseline)) if qty > 0 else min(0, max(qty, baseline))
 
     def fill(self, signed_qty: int, dated: int) -> None:
+        """A fill on an order of the shield's."""
         self.qty += signed_qty
-        self.moved_at = max(self.moved_at, dated)
+        self.moved_at, self.current_as_of = max(self.moved_at, dated), max(self.current_as_of, dated)
+        if self.qty == self.disputed:
+            self.is_known, self.is_lost, self.disputed = True, False, None
         self._changed()
+
+    def fill_by_hand(self, signed_qty: int, dated: int) -> None:
+        """It moves the baseline. But selling by hand what an episode bought leaves no short holding behind."""
+        side = 1 if signed_qty > 0 else -1
+        moved = side * (self.baseline + signed_qty)
+        if side * self.qty < 0:
+            moved = min(moved, max(0, side * self.baseline, side * (self.qty + signed_qty)))
+        self.baseline = side * moved
+        self.fill(signed_qty, dated)
+
+    def restate(self, qty: int, dated: int) -> None:
+        """For a change whose owner is not known. It never leaves clearance more to trade than it had.
+
+        Holding 5,000 with 200 built: restated as 5,150 there are 150 to clear, and as 5,300 still 200.
+        """
+        built, change = self.qty - self.holding, qty - self.qty
+        if built and change:
+            self.baseline = qty - max(min(0, built), min(max(0, built), built + change))
+        else:
+            self.baseline += change
+        self.fill(change, dated)
 
     def adopt_report(self, qty: int, dated: int, sent_at: int) -> None:
         if qty != self.qty or not self.is_known:
-            self.moved_at = max(self.moved_at, dated)
-        self.qty, self.is_known, self.is_lost, self.stated_at = qty, True, False, sent_at
+            self.restate(qty, dated)
+        self.is_known, self.is_lost, self.disputed, self.stated_at = True, False, None, sent_at
+        self.current_as_of = max(self.current_as_of, dated)
         self._changed()
 
     def adopt_inventory(self, qty: int, dated: int) -> None:
         """Take the policy's own word for it."""
-        self.qty, self.is_known, self.moved_at = qty, True, dated
+        self.qty, self.is_known, self.is_lost, self.moved_at = qty, True, False, dated
+        self._changed()
+
+    def split(self, qty: int, built: int, now: int) -> None:
+        """`built` is the episodes' part of the new position."""
+        self.qty, self.baseline, self.moved_at = qty, qty - built, max(self.moved_at, now)
+        self._changed()
+
+    def restart_baseline(self, baseline: int) -> None:
+        self.baseline = baseline
         self._changed()
 
     def confirm(self, sent_at: int) -> None:
@@ -50,13 +104,13 @@ class Position:
             self.settled_order_no = order_no
             self._changed()
 
-    def lose(self, dated: int) -> None:
+    def lose(self, now: int, disputed: int | None) -> None:
         """Only a report that names this book makes it known again. One for `*` does not."""
-        self.is_known, self.is_lost = False, True
-        self.moved_at = max(self.moved_at, dated)
+        self.is_known, self.is_lost, self.disputed = False, True, disputed
+        self.moved_at = max(self.moved_at, now)
         self._changed()
 
     def await_report(self, is_lost: bool) -> None:
         """It is unknown until it is reported again. A position that was lost stays lost."""
-        self.is_known, self.is_lost = False, self.is_lost or is_lost
+        self.is_known, self.is_lost, self.disputed = False, self.is_lost or is_lost, None
         self._changed()

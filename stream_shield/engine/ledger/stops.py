@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Final
 
+from msgspec.structs import replace
+
 from stream_shield.engine.records import Keyed, Stop, StopKey
 
 MAX_OPERATORS_CAUSES: Final = 20
@@ -33,12 +35,18 @@ class Stops:
         self._unsaved.add(stop.key)
         return True
 
-    def lift(self, key: StopKey) -> Stop | None:
-        """Returns what was lifted."""
-        stop = self.by_key.pop(key, None)
-        if stop is not None:
-            self._unsaved.add(key)
-        return stop
+    def lift(self, key: StopKey, kept_kinds: frozenset[str]) -> Stop | None:
+        """Lift every cause but the shield's own of those alert kinds. Returns what was lifted."""
+        stop = self.by_key.get(key)
+        lifted = [] if stop is None else [cause for cause in stop.causes if cause.alert_kind not in kept_kinds]
+        if stop is None or not lifted:
+            return None
+        if kept := [cause for cause in stop.causes if cause.alert_kind in kept_kinds]:
+            self.by_key[key] = replace(stop, causes=kept)
+        else:
+            del self.by_key[key]
+        self._unsaved.add(key)
+        return replace(stop, causes=lifted)
 
     def take_changes(self) -> list[Keyed]:
         unsaved, self._unsaved = self._unsaved, set()

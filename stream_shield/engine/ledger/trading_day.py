@@ -18,9 +18,11 @@ class TradingDay:
         self.ends_at = record.ends_at
         self.spent = record.spent
         self.spent_overtime = record.spent_overtime
+        self.refuses_odd_lots = record.refuses_odd_lots
+        """Whether the venue has rejected an off-lot order today."""
 
     def record(self) -> DayRecord:
-        return DayRecord(self.ends_at, self.spent, self.spent_overtime)
+        return DayRecord(self.ends_at, self.spent, self.spent_overtime, self.refuses_odd_lots)
 
     def spent_at(self, moment: int, limits: AccountLimits) -> int:
         """What would count as spent in a decision at that moment."""
@@ -32,7 +34,7 @@ class TradingDay:
     def turn(self, agreed: int, limits: AccountLimits) -> None:
         if agreed >= self.ends_at:
             self.spent = self.spent_at(agreed, limits)
-            self.ends_at, self.spent_overtime = limits.day_ends_after(agreed), 0
+            self.ends_at, self.spent_overtime, self.refuses_odd_lots = limits.day_ends_after(agreed), 0, False
             self._changed()
 
     def spend(self, qty: int, now: int) -> None:
@@ -44,4 +46,8 @@ class TradingDay:
     def adjust(self, qty: int) -> None:
         """For an order of this day that filled more, or less, than it was counted for."""
         self.spent += qty
+        self._changed()
+
+    def note_odd_lot_rejected(self) -> None:
+        self.refuses_odd_lots = True
         self._changed()

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from stream_shield.engine.entries import ConditionSeen
-from stream_shield.engine.market.tape import Sheet, Tape
+from stream_shield.engine.entries import ConditionSeen, Reference
+from stream_shield.engine.market.references import ReferenceWatch, Verdict
+from stream_shield.engine.market.tape import RESETS_TO_ALERT, Sheet, Tape
 from stream_shield.limits.resolved import BookLimits, Limits
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import FOREVER, SECOND
@@ -14,6 +15,9 @@ SHEET_QUOTES: Final = 10_000
 """A symbol keeps this many quotes at least, and twice as many at most, while they are fresh."""
 MARKET_QUOTES: Final = 100_000
 """With more than this in all, a symbol keeps only its even share."""
+RESETS_WITHIN: Final = 60 * SECOND
+NOTICE_INTERVAL: Final = 60 * SECOND
+"""A condition that lasts is put in the journal this often."""
 
 
 class Market:
@@ -32,11 +36,29 @@ class Market:
         self._even_share = min(SHEET_QUOTES, max(2, MARKET_QUOTES // (2 * len(self.tapes) or 1)))
         for tape in self.tapes.values():
             tape.kept_for, tape.future_allowed, tape.cited_within = 0, FOREVER, 0
+        watches: dict[str, dict[str, ReferenceWatch]] = {symbol: {} for symbol in self.tapes}
         for symbol, book in books:
             tape = self.tapes[symbol]
+            if book.reference_rules not in watches[symbol]:
+                watches[symbol][book.reference_rules] = tape.watches.get(book.reference_rules) or _new_watch(tape, book)
             tape.kept_for = max(tape.kept_for, book.max_quote_age)
             tape.future_allowed = min(tape.future_allowed, book.max_quote_age)
             tape.cited_within = max(tape.cited_within, min(book.max_quote_age, book.max_proposal_age))
+        for symbol, tape in self.tapes.items():
+            tape.watches = watches[symbol]
+
+    def watch(self, symbol: str, limits: BookLimits) -> ReferenceWatch | None:
+        tape = self.tapes.get(symbol)
+        return None if tape is None else tape.watches.get(limits.reference_rules)
+
+    def offer_reference(self, symbol: str, limits: BookLimits, stored: Reference, now: int) -> None:
+        """After a takeover, give a watch that has just started the reference that the last owner had."""
+        watch = self.watch(symbol, limits)
+        if watch is not None and watch.is_outranked_by(stored.price):
+            tape = self.tapes[symbol]
+            watch.start_from(stored.price, stored.quoted_at, stored.firm_at)
+            if tape.latest is not None and (verdict := watch.see(tape.latest, tape.latest_date, now)) is not None:
+                self._note_verdict(tape, verdict, stored.price, watch.level, now)
 
     def latest(self, symbol: str) -> Quote | None:
         tape = self.tapes.get(symbol)
@@ -62,19 +84,23 @@ class Market:
                 if lagging_at is not None and _still_needed(tape, lagging_at, now):
                     return taken, news
                 sheet = self._turn(tape, now)
-            if latest is None or sent_at > latest.sent_at or (sent_at == latest.sent_at and seq >= latest.seq):
-                is_reset, is_latest = latest is not None and seq < latest.seq, True
+            dated, newest = sent_at if sent_at < now else now, tape.latest_date
+            if latest is None or (seq >= latest.seq and dated >= newest):
+                is_latest = True
             else:
-                # A latest quote from the future means that the clocks have stepped back.
-                is_reset = is_latest = latest.sent_at - now > tape.future_allowed
-            if is_reset:
-                self._turn(tape, now)
-                sheet, tape.reset_at = self._turn(tape, now), sent_at
-            elif sent_at < tape.reset_at:
-                continue
+                is_latest = _outranks(quote, dated, latest, tape, now)
+                if is_latest and (seq < latest.seq or newest - now > tape.future_allowed):
+                    sheet = self._reset(tape, dated, now)
+                elif not is_latest and tape.resets and dated < tape.resets[-1]:
+                    continue
             if is_latest:
-                tape.latest, tape.in_future, sheet.newest = quote, False, sent_at
+                tape.latest, tape.latest_date, tape.in_future, sheet.newest = quote, dated, False, dated
                 news.append(quote)
+                for watch in tape.watches.values():
+                    before = watch.price
+                    verdict = watch.see(quote, dated, now)
+                    if verdict is not None and before is not None:
+                        self._note_verdict(tape, verdict, before, watch.level, now)
             sheet.add(seq, quote.bid, quote.ask, sent_at)
             self.count += 1
         return len(quotes), news
@@ -84,6 +110,18 @@ class Market:
         tape.old, tape.young, tape.turned_at = tape.young, Sheet(tape.young.symbol), now
         return tape.young
 
+    def _reset(self, tape: Tape, dated: int, now: int) -> Sheet:
+        """The feed's numbers have started again, so an old quote could be taken for the new one of its number."""
+        tape.resets.append(dated)
+        if len(tape.resets) == RESETS_TO_ALERT and dated - tape.resets[0] <= RESETS_WITHIN:
+            message = (
+                f"The quotes' numbers have started again {RESETS_TO_ALERT} times in a minute, and each time the "
+                "earlier quotes are forgotten. Check that the symbol has one publisher."
+            )
+            self._notice(tape, ConditionSeen(now, AlertKind.FEED_RESETS.value, tape.young.symbol, message))
+        self._turn(tape, now)
+        return self._turn(tape, now)
+
     def _from_the_future(self, tape: Tape, quote: Quote, now: int) -> None:
         if not tape.in_future:
             tape.in_future = True
@@ -92,6 +130,50 @@ class Market:
                 "Check the clocks of the feed and the shield, and that sent_at is in microseconds."
             )
             self.notices.append(ConditionSeen(now, AlertKind.FUTURE_QUOTE.value, quote.symbol, message))
+
+    def _note_verdict(self, tape: Tape, verdict: Verdict, reference: float, level: float, now: int) -> None:
+        symbol, prices = tape.young.symbol, f"{level:,.12g}, where the reference was {reference:,.12g}"
+        if verdict == "suspect":
+            message = (
+                f"A quote shows {prices}. Nothing trades on it unless the next ones hold that level: check the feed."
+            )
+            self._notice(tape, ConditionSeen(now, AlertKind.SUSPECT_QUOTE.value, symbol, message, reference, level))
+        else:
+            message = (
+                f"Quotes have held {prices}, and are now believed. If the move is not real, halt the symbol; "
+                "if it is a split, use `stream-shield positions split`."
+            )
+            self.notices.append(ConditionSeen(now, AlertKind.PRICE_JUMP.value, symbol, message, reference, level))
+
+    def _notice(self, tape: Tape, notice: ConditionSeen) -> None:
+        last = tape.noticed_at.get(notice.kind)
+        if last is None or abs(notice.at - last) >= NOTICE_INTERVAL:
+            tape.noticed_at[notice.kind] = notice.at
+            self.notices.append(notice)
+
+
+def _new_watch(tape: Tape, limits: BookLimits) -> ReferenceWatch:
+    """Under new rules, it goes on from the reference that the old ones gave."""
+    watch = ReferenceWatch(limits)
+    known = [reference for each in tape.watches.values() if (reference := each.reference()) is not None]
+    if known:
+        newest = max(known, key=lambda each: (each.quoted_at, each.price))
+        watch.start_from(newest.price, newest.quoted_at, newest.firm_at)
+    if tape.latest is not None:
+        watch.see(tape.latest, tape.latest_date, tape.latest_date)
+    return watch
+
+
+def _outranks(quote: Quote, dated: int, latest: Quote, tape: Tape, now: int) -> bool:
+    """Whether a quote with a lower number or an earlier date than the latest takes its place all the same."""
+    if tape.latest_date - now > tape.future_allowed:
+        # The shield's clock has stepped back.
+        return True
+    if quote.seq >= latest.seq:
+        # The latest was dated ahead, and so counts from its arrival. One sent before it arrived can still be newer.
+        return dated >= now or (quote.seq > latest.seq and latest.sent_at > tape.latest_date)
+    # On a feed whose clock is ahead, every quote is dated at its arrival. Its own stamp then tells one that came late.
+    return dated > tape.latest_date and not now < quote.sent_at <= latest.sent_at
 
 
 def _still_needed(tape: Tape, lagging_at: int, now: int) -> bool:

@@ -2,15 +2,17 @@
 
 from array import array
 from bisect import bisect_right
-from operator import attrgetter
+from collections import deque
 from struct import Struct
 from typing import Final
 
+from stream_shield.engine.market.references import ReferenceWatch
 from stream_shield.limits.resolved import BookLimits
 from stream_shield.model.exact import FOREVER
 from stream_shield.model.messages import Quote
 from stream_shield.model.quotes import is_fresh, width
 
+RESETS_TO_ALERT: Final = 3
 ROW: Final = 24
 _pack: Final = Struct("ddq").pack
 _unpack: Final = Struct("ddq").unpack_from
@@ -57,9 +59,6 @@ class Sheet:
                 place -= 1
                 found.append(self._quote(place))
 
-    def quotes(self) -> list[Quote]:
-        return [self._quote(place) for place in range(len(self._seqs))]
-
     def _quote(self, place: int) -> Quote:
         bid, ask, sent_at = _unpack(self._rows, place * ROW)
         return Quote(self.symbol, self._seqs[place], bid, ask, sent_at)
@@ -72,23 +71,27 @@ def _outlasts(quote: Quote, rival: Quote) -> bool:
 class Tape:
     def __init__(self, symbol: str) -> None:
         self.latest: Quote | None = None
+        self.latest_date = 0
+        """The date of the latest quote, which is no later than its arrival."""
+        self.watches: dict[str, ReferenceWatch] = {}
+        """By `reference_rules`."""
         self.young = Sheet(symbol)
         self.old = Sheet(symbol)
         self.turned_at = 0
-        self.reset_at = -(2**63)
+        self.resets: deque[int] = deque(maxlen=RESETS_TO_ALERT)
+        """The dates at which the feed's numbers last started again."""
+        self.noticed_at: dict[str, int] = {}
         self.in_future = False
         self.kept_for = 0
         self.future_allowed = FOREVER
         self.cited_within = 0
 
-    def newest_first(self) -> list[Quote]:
-        return sorted(self.old.quotes() + self.young.quotes(), key=attrgetter("sent_at", "seq"))[::-1]
-
     def cited(self, seq: int, now: int, limits: BookLimits) -> Quote | None:
         """The widest fresh quote with this number; failing that a stale one, or None."""
         quotes: list[Quote] = []
         self.young.find(seq, quotes)
-        self.old.find(seq, quotes)
+        if self.old.count:
+            self.old.find(seq, quotes)
         if len(quotes) > 1:
             return _widest_fresh(quotes, now, limits)
         return quotes[0] if quotes else None

@@ -40,6 +40,7 @@ class ControlRow(Struct):
     limits: str | None = None
     based_on: int | None = None
     resolved_limits: bytes | None = None
+    order_id: str | None = None
 
     @classmethod
     def of(cls, offset: int, command: Command, limits_version: int, refusal: str | None) -> "ControlRow":

@@ -14,6 +14,7 @@ from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.archive.pages import begins_at
 from stream_shield.review.replay.filters import covers_alert
 from stream_shield.review.selection import Selection
+from stream_shield.storage.format_1 import with_marks
 from stream_shield.storage.journal import EntriesPage
 from stream_shield.version import __version__
 
@@ -45,7 +46,7 @@ class Replay(JournalWindow):
     def _inputs(self, page: EntriesPage) -> list[Entry]:
         if page.release != __version__ and begins_at(page) < self.selection.until:
             self.other_releases.add(page.release)
-        return page.inputs()
+        return with_marks(page.inputs()) if page.format == 1 else page.inputs()
 
     def _lead_in(self, ledger: Bookkeeper, entries: list[Entry]) -> list[Entry]:
         """Apply the entries before the window, and return the rest."""
