@@ -1,6 +1,7 @@
 """Measures a real `run` at 1,000 and 10,000 books: time and memory per proposal, and the restore before and after.
 
 Run from the repository's root: python -m benchmarks.scale --python PATH
+The state topic is never compacted here. That is the worst case for a restore, and stands for a day's tombstones.
 pyarrow imports pandas wherever it is installed, so name the Python of an environment that has only the shield.
 """
 
@@ -21,12 +22,13 @@ from confluent_kafka import Consumer, TopicPartition
 from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.publisher import Publisher
-from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
 from stream_shield.model.messages import Execution, Proposal, Quote
+from stream_shield.service.stored_state import last_progress
 from tests.rig import Rig, eventually, patient_limits
 
 PARTITIONS, ROUND = 4, 10_000
+UNCOMPACTED = {"state.min.compaction.lag.ms": 86_400_000}
 SYMBOLS = [f"S{n}" for n in range(100)]
 
 
@@ -118,9 +120,12 @@ def megabytes(process, field="VmRSS"):
 
 
 def restore(rig, python):
-    records = sum(len(page) for n in range(PARTITIONS) for page in scan(rig.connection, "state", n))
+    offsets = sum(rig.connection.end_offset("state", n) for n in range(PARTITIONS))
+    manifests = [last_progress(rig.connection, n).manifest for n in range(PARTITIONS)]
+    log = {"offsets_in_the_log": offsets, "offsets_to_read": sum(each.span for each in manifests)}
+    log["live_records"] = sum(each.records for each in manifests)
     with serving(rig, python) as (process, seconds):
-        return {"seconds": seconds, "records_in_the_log": records, "peak_mb": megabytes(process, "VmHWM")}
+        return {"seconds": seconds, **log, "peak_mb": megabytes(process, "VmHWM")}
 
 
 def measure(rig, books, proposals, python):
@@ -151,7 +156,8 @@ def main():
     args, results = parser.parse_args(), []
     with LocalKafka() as kafka:
         for books in args.books:
-            with Rig(Settings(bootstrap_servers=kafka.address, topic_prefix=f"b{books}.")) as rig:
+            settings = Settings(bootstrap_servers=kafka.address, topic_prefix=f"b{books}.", topic_config=UNCOMPACTED)
+            with Rig(settings) as rig:
                 results.append(measure(rig, books, args.proposals, args.python))
     print(text := json.dumps(results, indent=2))
     if args.out:

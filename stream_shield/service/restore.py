@@ -122,9 +122,10 @@ def owned_by_another(connection: Connection, owner: str) -> ShieldError:
 
 def first_progress(connection: Connection, partition: int, partitions: int) -> Progress:
     """Where a partition with no state begins. Raises `ShieldError` if a shield has run on it before."""
-    if _was_written(connection, "journal", partition):
+    if _has_journal(connection, partition):
         raise _state_lost(connection, partition, NO_STATE)
-    if _was_written(connection, "orders", partition):
+    # The shield's login may not read orders. An aborted transaction of its own would have marked the journal too.
+    if connection.end_offset("orders", partition) and not connection.end_offset("journal", partition):
         raise ShieldError(
             f"{connection.settings.topic('orders')} [{partition}] holds another shield's orders, whose ids this one "
             "would use again: give this desk an orders topic of its own, or that shield's state and journal topics"
@@ -141,11 +142,11 @@ def _had_limits(connection: Connection, offset: int) -> bool:
     return any(item.version for item in history(connection) if item.offset < offset)
 
 
-def _was_written(connection: Connection, topic: Topic, partition: int) -> bool:
+def _has_journal(connection: Connection, partition: int) -> bool:
     """Records of aborted transactions do not count, but those that have expired do."""
-    if connection.first_offset(topic, partition):
+    if connection.first_offset("journal", partition):
         return True
-    with closing(scan(connection, topic, partition)) as pages:
+    with closing(scan(connection, "journal", partition)) as pages:
         return any(pages)
 
 
