@@ -1,7 +1,8 @@
-"""Three brokers and three instances are killed and frozen at random under load; then the topics are audited.
+"""Three brokers, three instances and an OMS fail under load; then the run is audited on the venue's own positions.
 
 Run from the repository's root: python -m benchmarks.chaos
-It exits 1 if a check fails. `--sabotage` runs shields that restore wrongly, to show that one can.
+It exits 1 if a check fails, and `--sabotage` shows that one can. For a run of about three minutes, add:
+--proposals 100000 --faults 15 --outage-sec 35 --broker-down-sec 10 --pause-scale 0.5
 """
 
 import argparse
@@ -9,17 +10,16 @@ import json
 import os
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import mean
 
 from benchmarks.chaos_audit import Evidence, audit, figures
-from benchmarks.chaos_desk import Floor, accounts, limits_of
-from benchmarks.chaos_faults import Faults
+from benchmarks.chaos_desk import HOLDINGS, Floor, accounts, limits_of
+from benchmarks.chaos_faults import KINDS, Faults
+from benchmarks.chaos_venue import RemoteVenue
 from stream_shield.demo.background import Background
 from stream_shield.demo.broker.local_kafka import LocalKafka
-from stream_shield.demo.paper_oms import PaperOms
-from stream_shield.demo.venue import Venue
 from stream_shield.kafka.settings import Settings
 from stream_shield.service.restore import read_state, rebuild
 from tests.rig import Rig, eventually
@@ -29,6 +29,9 @@ TOPICS = "proposals", "quotes", "executions", "orders", "decisions", "intercepti
 
 
 class Injector(Background):
+    def stop_soon(self):
+        self._stopping.set()
+
     def __exit__(self, *error):
         """A fault under way is seen through, however long a broker takes to come back."""
         self._stopping.set()
@@ -37,8 +40,8 @@ class Injector(Background):
 
 
 def stored_books(rig):
-    ledgers = [rebuild(read_state(rig.connection, n), n, PARTITIONS).bookkeeper.view for n in range(PARTITIONS)]
-    books = [book for ledger in ledgers for book in ledger.books()]
+    restored = [rebuild(read_state(rig.connection, n), n, PARTITIONS) for n in range(PARTITIONS)]
+    books = [book for partition in restored if partition for book in partition.bookkeeper.view.books()]
     return {(b.account, b.symbol): (b.position, sum(order.unfilled for order in b.working_orders())) for b in books}
 
 
@@ -48,38 +51,52 @@ def settle(probe, seconds):
         eventually(lambda: time.sleep(0.5) or probe(), seconds=seconds)
 
 
+def inject_faults(faults, floor, market, args):
+    """Until there have been enough proposals and faults, and one of every kind. Returns the load averages."""
+    loads = []
+    with ExitStack() as stack:
+        loops = faults.hit_instances, faults.hit_brokers, faults.hit_oms, faults.burst_reports
+        injectors = [stack.enter_context(Injector(loop.__name__, loop)) for loop in loops]
+        while floor.sent.total() < args.proposals or faults.counts.total() < args.faults or KINDS - set(faults.counts):
+            time.sleep(5)
+            for thread in market, *injectors:
+                thread.check()
+            loads.append(os.getloadavg()[0])
+            longest = max((wait for at, wait in floor.waits if at > time.time() - 5), default=0)
+            print(f"{time.strftime('%T')} {floor.sent.total():,} proposals, waited {longest:.1f} s", flush=True)
+        for injector in injectors:
+            injector.stop_soon()
+    return loads
+
+
 def trade(rig, kafka, args):
     desk = accounts(args.proposals)
     rig.init(limits_of(desk), PARTITIONS)
-    venue = Venue({(name, s): 0.0 for name in desk for s in desk[name][0]}, seed=args.seed, max_delay_sec=0.2)
-    faults, floor = (
-        Faults(rig, kafka, args.logs, args.seed, args.sabotage),
-        Floor(rig.settings, desk, args.rate, args.seed),
-    )
-    loads = []
-    with PaperOms(rig.settings, venue) as oms, Background("floor", floor.run) as market:
-        eventually(lambda: oms.is_ready and all(read_state(rig.connection, number) for number in range(PARTITIONS)))
+    opening = {(name, symbol): 0.0 for name in desk for symbol in desk[name][0]} | HOLDINGS
+    venue = RemoteVenue(opening, args.logs / "venue", args.seed)
+    floor = Floor(rig.settings, desk, venue, args.rate, args.seed)
+    faults = Faults(rig, kafka, venue, floor, args)
+
+    def is_all_booked():
+        return not venue.working and stored_books(rig) == {book: (held, 0) for book, held in venue.positions.items()}
+
+    with Background("floor", floor.run) as market:
+        eventually(is_all_booked, "the opening positions")
         floor.is_proposing, started_at = True, time.monotonic()
-        with Injector("instances", faults.hit_instances) as one, Injector("brokers", faults.hit_brokers) as other:
-            while floor.sent.total() < args.proposals or faults.counts.total() < args.faults:
-                time.sleep(5)
-                for thread in oms, market, one, other:
-                    thread.check()
-                loads.append(os.getloadavg()[0])
-                longest = max((wait for at, wait in floor.waits if at > time.time() - 5), default=0)
-                print(f"{time.strftime('%T')} {floor.sent.total():,} proposals, waited {longest:.1f} s", flush=True)
+        loads = inject_faults(faults, floor, market, args)
         floor.is_proposing, seconds = False, time.monotonic() - started_at
-        faults.revive()
+        faults.revive(list(faults.processes))
         settle(lambda: floor.decided == floor.sent, 60)
-        # The last episode's clearance runs out, and the venue's last reports are booked.
-        time.sleep(20)
-        settle(lambda: not any(working for _, working in stored_books(rig).values()), 60)
-        faults.revive()
-        for process in faults.instances:
-            process.terminate()
-            process.wait(30)
-    topics = {topic: rig.read(topic) for topic in TOPICS}
-    evidence = Evidence(desk, floor.sent.total(), topics, venue.positions, venue.peaks, stored_books(rig))
+        # The halt must end every resting order, although the venue loses some cancels.
+        rig.command("HALT")
+        settle(lambda: time.sleep(2) or is_all_booked(), 45)
+        faults.revive(list(faults.processes))
+        for name in faults.processes:
+            faults.end(name)
+    evidence = Evidence(
+        desk, floor.sent.total(), {topic: rig.read(topic) for topic in TOPICS}, venue, stored_books(rig)
+    )
+    (args.logs / "alerts.log").write_text("".join(f"{alert}\n" for alert in evidence.topics["alerts"]))
     run = {"seed": args.seed, "seconds": round(seconds), "mean_load_average": round(mean(loads), 1)}
     run |= {"cores": os.cpu_count(), "faults": faults.counts.total(), "faults_by_kind": dict(faults.counts)}
     run["longest_wait_until_read_sec"] = max((wait for _, wait in floor.waits), default=None)
@@ -90,13 +107,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--proposals", type=int, default=1_000_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=100, help="at least this many")
-    parser.add_argument("--rate", type=int, default=3500, help="proposals a second while every partition is served")
+    parser.add_argument("--rate", type=int, default=1600, help="proposals a second while every partition is served")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--sabotage", action="store_true")
+    parser.add_argument("--outage-sec", type=float, default=45, help="how long every broker is down")
+    parser.add_argument("--broker-down-sec", type=float, default=250, help="how long one broker stays down")
+    parser.add_argument("--pause-scale", type=float, default=1, help="multiplies the pauses between faults")
+    parser.add_argument(
+        "--sabotage",
+        nargs="?",
+        const="shield",
+        choices=["shield", "oms"],
+        help="run shields that restore wrongly, or an OMS that sends the orders in doubt again",
+    )
     parser.add_argument("--out", type=Path, help="a JSON file for the result")
     args = parser.parse_args()
     args.logs = Path(tempfile.mkdtemp(prefix="stream-shield-chaos-"))
-    print(f"the instances' logs are in {args.logs}", flush=True)
+    print(f"the logs are in {args.logs}", flush=True)
     # A restarted broker would spend its first minutes optimising its own code.
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     with LocalKafka(3) as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:

@@ -1,10 +1,11 @@
-"""Audits a chaos run from the topics and the venue's own positions. It shares no arithmetic with the engine."""
+"""Audits a chaos run from the topics and the venue's own record. It shares no arithmetic with the engine."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from math import inf
 
-from benchmarks.chaos_desk import PRICES
+from benchmarks.chaos_desk import BY_HAND, HOLDINGS, PRICES
+from benchmarks.chaos_venue import ENDING, RemoteVenue
 
 LIMIT_CODES = (
     *("TERMINAL_CLEARANCE", "SPREAD_VETO", "MAX_ORDER_SIZE", "POSITION_CAP", "HORIZON_EXPIRED", "CUMULATIVE_BUDGET"),
@@ -27,8 +28,7 @@ class Evidence:
     desk: dict
     sent: int
     topics: dict
-    venue_positions: dict
-    venue_peaks: dict
+    venue: RemoteVenue
     stored_books: dict
     """Each book's position and working quantity, as the state topic has them at the end."""
 
@@ -36,7 +36,8 @@ class Evidence:
 def audit(evidence):
     """How often each check failed. A clean run has 0 for all."""
     new = [order for order in evidence.topics["orders"] if order.action == "NEW"]
-    return _once_each(evidence, new) | _orders(evidence, new) | _fills(evidence, new) | _at_the_end(evidence)
+    checks = _once_each, _orders, _at_the_venue, _fills
+    return {name: count for check in checks for name, count in check(evidence, new).items()} | _at_the_end(evidence)
 
 
 def _once_each(evidence, new):
@@ -47,11 +48,13 @@ def _once_each(evidence, new):
     ordered = Counter((o.order_id, o.qty if o.side == "BUY" else -o.qty) for o in new)
     intercepted = Counter((d.partition, d.decision_no) for d in topics["decisions"] if d.is_intercepted)
     copied = Counter((d.partition, d.decision_no) for d in topics["interceptions"])
+    cancels = [(order.order_id, order.sent_at) for order in topics["orders"] if order.action == "CANCEL"]
     return {
         "proposals that never reached Kafka": abs(evidence.sent - proposed.total()),
         "proposals lost": (proposed - decided).total(),
         "proposals decided twice": (decided - proposed).total(),
-        "orders or cancels sent twice": len(topics["orders"]) - len({(o.order_id, o.action) for o in topics["orders"]}),
+        "orders sent twice": len(new) - len({order.order_id for order in new}),
+        "cancels sent twice at once": len(cancels) - len(set(cancels)),
         "orders that differ from their decisions": (routed - ordered).total() + (ordered - routed).total(),
         "interceptions lost or doubled": (intercepted - copied).total() + (copied - intercepted).total(),
         "gaps in order numbers": _gaps((order.account, order.order_no) for order in new),
@@ -85,9 +88,12 @@ def _orders(evidence, new):
             past["price_collar_bps"] += (
                 side * (order.limit_price / touch - 1) > book["price_collar_bps"] / 1e4 + ROUNDING
             )
-        # An arrival mid is within four cents of the symbol's usual price.
-        worst = (PRICES[order.symbol] + side * 0.04) * (1 + side * book["price_band_bps"] / 1e4)
-        past["price_band_bps"] += side * (order.limit_price - worst) > ROUNDING
+        # An anchor's touch is within ten cents of the symbol's usual price.
+        worst = (PRICES[order.symbol] + side * 0.1) * (1 + side * book["price_band_bps"] / 1e4)
+        is_exit = decision is not None and side * decision.position + order.qty <= 0
+        may_pass_band = is_exit and order.policy_id == "rl" and order.symbol == "RAMP"
+        past["price_band_bps"] += side * (order.limit_price - worst) > ROUNDING and not may_pass_band
+        past["a bad tick"] += order.symbol == "SPIKE" and order.limit_price > PRICES["SPIKE"] * 1.1
         if order.policy_id == "rl":
             proposal = proposals[order.account, order.step]
             cited = quotes[order.symbol, proposal.quote_seq]
@@ -101,10 +107,29 @@ def _orders(evidence, new):
     return {f"orders past {limit}": count for limit, count in past.items()}
 
 
+def _at_the_venue(evidence, new):
+    venue, on_kafka = evidence.venue, evidence.topics["executions"]
+    routed, received = {order.order_id for order in new}, venue.received.keys()
+    delivered = {(report.order_id, report.status, report.cum_qty) for report in on_kafka}
+    ended = {report.order_id for report in on_kafka if report.status in ENDING}
+    called_unsent = venue.disowned | {report.order_id for report in on_kafka if report.never_sent}
+    return {
+        "orders that reached the venue twice": venue.received.total() - len(received),
+        "orders at the venue that the shield never committed": len(received - routed),
+        "orders at the venue that were reported as never sent": len(received & called_unsent),
+        "orders that crossed their account's own": venue.counts["self-crosses"],
+        "orders stranded with no ending report": len(routed - ended),
+        "reports that never reached Kafka": sum(
+            (r.order_id, r.status, r.cum_qty) not in delivered for r in venue.reports
+        ),
+    }
+
+
 def _fills(evidence, new):
+    """By the venue's record, whatever Kafka or the shield were told."""
     orders = {order.order_id: order for order in new}
-    past, filled, held, spent = Counter(), Counter(), Counter(), Counter()
-    for report in evidence.topics["executions"]:
+    past, filled, held, spent = Counter(), Counter(), Counter(evidence.venue.opening), Counter()
+    for report in evidence.venue.reports:
         if (qty := report.cum_qty - filled[report.order_id]) <= 0:
             continue
         name, key = report.account, (report.account, report.symbol)
@@ -115,6 +140,7 @@ def _fills(evidence, new):
         spent[key] += qty
         spent[episode] += qty
         past["max_inventory"] += abs(held[key]) > book["max_inventory"]
+        past["a holding"] += held[key] < HOLDINGS.get(key, -inf)
         past["max_cumulative_qty"] += spent[episode] > book["max_cumulative_qty"]
         past["max_daily_qty"] += spent[key] > book["max_daily_qty"]
         values = [held[name, symbol] * PRICES[symbol] for symbol in symbols]
@@ -134,14 +160,19 @@ def _at_the_end(evidence):
     stored, desk = evidence.stored_books, evidence.desk
     return {
         "venue peaks past max_inventory": sum(
-            peak > desk[name][1]["max_inventory"] for (name, _), peak in evidence.venue_peaks.items()
+            peak > desk[name][1]["max_inventory"] for (name, _), peak in evidence.venue.peaks.items()
         ),
         "positions that differ from the venue's": sum(
-            stored.get(book, (None,))[0] != held for book, held in evidence.venue_positions.items()
+            stored.get(book, (None,))[0] != held for book, held in evidence.venue.positions.items()
         ),
         "books still working": sum(bool(working) for _, working in stored.values()),
-        "alerts of a wrong ledger": sum(alert.kind in WRONG_ALERTS for alert in evidence.topics["alerts"]),
+        "orders still working at the venue": evidence.venue.working,
+        "alerts of a wrong ledger": sum(map(_is_wrong, evidence.topics["alerts"])),
     }
+
+
+def _is_wrong(alert):
+    return alert.kind in WRONG_ALERTS and (alert.kind, alert.account) != ("EXTERNAL_FILL", BY_HAND[0])
 
 
 def figures(evidence):
@@ -156,5 +187,7 @@ def figures(evidence):
         "limits_that_never_bound": [code for code in LIMIT_CODES if not codes[code]],
         "reason_codes": dict(codes.most_common()),
         "reports": dict(Counter(report.status for report in topics["executions"])),
+        "at_the_venue": dict(evidence.venue.counts),
+        "slices_of_the_shield": sum(bool(d.safe_qty) for d in topics["decisions"] if d.policy_id == "shield"),
         "alerts": dict(Counter(alert.kind for alert in topics["alerts"])),
     }

@@ -9,7 +9,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def test_the_example_policy_and_oms_trade_up_to_the_example_cap(rig):
-    assert rig.cli("init", "--limits", EXAMPLES / "limits.toml", "--partitions", 1).returncode == 0
+    assert rig.cli("init", "--limits", EXAMPLES / "limits.toml", "--partitions", 1, "--for-tests").returncode == 0
     rig.start()
     oms = rig.spawn(EXAMPLES / "oms.py", stdout=subprocess.PIPE, text=True)
     rig.wait_for("executions", 2)
@@ -30,7 +30,7 @@ def test_the_example_policy_and_oms_trade_up_to_the_example_cap(rig):
 
 
 def test_the_example_oms_answers_a_doubt_and_every_cancel(rig):
-    rig.init()
+    rig.init(for_tests=True)
     publish(rig, order(1), order(2), order(2, "CANCEL"), order(1, "CANCEL"))
     commit_as_0_2_0(rig, claimed=1, done=0)
     rig.spawn(EXAMPLES / "oms.py", stdout=subprocess.DEVNULL)
@@ -39,7 +39,7 @@ def test_the_example_oms_answers_a_doubt_and_every_cancel(rig):
 
 
 def test_the_example_feed_publishes_quotes_inside_the_example_spread(rig):
-    feed = rig.init().spawn(EXAMPLES / "feed.py")
+    feed = rig.init(for_tests=True).spawn(EXAMPLES / "feed.py")
     first, second, *_ = rig.wait_for("quotes", 2)
     feed.send_signal(signal.SIGINT)
     assert (first.symbol, round(first.ask - first.bid, 9), first.seq < second.seq) == ("ACME", 0.02, True)

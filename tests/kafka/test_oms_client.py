@@ -200,19 +200,26 @@ def test_an_oms_can_be_closed_before_its_first_poll_and_twice(rig):
 
 
 NEVER_CLOSED = """
-import threading
 from stream_shield.clients import OmsClient, PolicyClient, QuoteClient
-never_polled, busy = OmsClient(name="idle"), OmsClient(name="busy")
-threading.Thread(target=lambda: list(busy.orders()), daemon=True).start()
+never_polled = OmsClient(name="idle")
 oms, policy, feed = OmsClient(), PolicyClient("desk", "rl", ["AAA"]), QuoteClient()
 order = next(oms.orders())
 policy.send(feed.publish("AAA", 99, 100), 1, episode_id="e1", time_remaining_sec=60)
 oms.report(order, "FILLED", 10, 100)
+"""
+STILL_POLLING = """
+import threading, time
+from stream_shield.clients import OmsClient
+oms = OmsClient(name="busy")
+threading.Thread(target=lambda: list(oms.orders()), daemon=True).start()
+while not oms.is_ready:
+    time.sleep(0.1)
 """
 
 
 def test_a_program_that_never_closes_its_clients_exits_and_loses_nothing(rig):
     rig.init()
     publish(rig, order(1))
-    assert rig.spawn("-c", NEVER_CLOSED).wait(60) == 0
+    programs = [rig.spawn("-c", program) for program in (NEVER_CLOSED, STILL_POLLING)]
+    assert [program.wait(60) for program in programs] == [0, 0]
     assert [len(rig.read(topic)) for topic in ("executions", "proposals", "quotes")] == [1, 1, 1]
