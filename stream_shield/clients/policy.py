@@ -35,7 +35,8 @@ class PolicyClient(Client):
             raise InputError(f"symbols must be a list, as in [{symbols!r}]")
         self.account, self.policy_id, self.symbols = account, policy_id, frozenset(symbols)
         connection = Connection(settings or Settings.load())
-        self._publisher = Publisher(connection, perishable=True)
+        # Kafka keeps a quota for each login and client id, so one account's flood does not use up another's.
+        self._publisher = Publisher(connection, {"client.id": account}, perishable=True)
         self._spans = SendSpans(self._publisher.prepare("proposals"))
         self._steps: dict[str, tuple[str, int]] = {}
         self._newest: dict[str, tuple[int, int]] = {}
