@@ -45,7 +45,7 @@ CONSUMER = {
 QUICK_FAILOVER = {"socket.timeout.ms": 3000, "socket.connection.setup.timeout.ms": 3000}
 # An admin client does not look for a new leader when one fails. It goes on asking the old one until its cache expires.
 ADMIN = QUICK_FAILOVER | {"metadata.max.age.ms": 2000, "topic.metadata.refresh.interval.ms": 1000}
-# Only the classic protocol lets a client ask for so short a session; six seconds is a default broker's least.
+# Only the classic protocol lets a client ask for so short a session; six seconds is the least that brokers allow.
 GROUP_MEMBER = {
     "group.protocol": "classic",
     "partition.assignment.strategy": "cooperative-sticky",
@@ -109,7 +109,8 @@ class Connection:
 
     def _client(self, kind: Any, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
         own = {"bootstrap.servers": self.settings.bootstrap_servers, "error_cb": self._trouble}
-        # Else librdkafka writes to standard error by itself. Debug lines would pile up in a client that never polls.
+        # Without a logger, librdkafka writes to standard error by itself. That is wanted only for debugging, whose
+        # many lines would pile up in a client that never polls.
         if not self.settings.kafka.keys() & {"debug", "log_level"}:
             own["logger"] = log
         if self.settings.msk_iam_region:
@@ -165,7 +166,7 @@ class Connection:
                     raise self.unreachable(error) from None
                 time.sleep(0.05)
                 continue
-            # librdkafka gives this, and no error, when a broker dies with the question in hand.
+            # librdkafka returns this offset, and no error, when a broker dies before it has answered.
             if OFFSET_INVALID in found.values():
                 raise UnreachableError("a broker went away before it told an offset: try again")
             return found
@@ -179,7 +180,8 @@ class Connection:
     def offsets_since(self, topic: Topic, partitions: list[int], moment: int, most: int = 2**63) -> dict[int, int]:
         """For each partition, the first offset stamped at or after `moment`, or else its end.
 
-        One record stamped in the future is that first one for as long as it stays ahead, so `most` bounds the way back.
+        An old record with a timestamp in the future would match every time, so the result is at most `most` offsets
+        before the end.
         """
         ends = self.offsets(topic, partitions, LATEST)
         found = self.offsets(topic, partitions, OffsetSpec.for_timestamp(max(0, moment // 1000)))
@@ -187,7 +189,7 @@ class Connection:
 
     def unreachable(self, error: KafkaException) -> UnreachableError:
         trouble, servers = self._trouble, self.settings.bootstrap_servers
-        # The error says it, so the log need not.
+        # Collect the client's latest error for the message, without logging it a second time.
         trouble.is_quiet = True
         self.admin.poll(0)
         trouble.is_quiet = False

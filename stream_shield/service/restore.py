@@ -143,7 +143,7 @@ def _had_limits(connection: Connection, offset: int) -> bool:
 
 
 def _has_journal(connection: Connection, partition: int) -> bool:
-    """Records of aborted transactions do not count, but those that have expired do."""
+    """Pages of aborted transactions do not count, but those that have expired do."""
     if connection.first_offset("journal", partition):
         return True
     with closing(scan(connection, "journal", partition)) as pages:

@@ -6,7 +6,9 @@ import socket
 import pytest
 
 from stream_shield.kafka.connection import partition_of
+from stream_shield.kafka.control_log import history
 from stream_shield.kafka.topics import create_topics
+from stream_shield.limits.changes import compare
 from stream_shield.model.messages import Proposal, Quote
 from stream_shield.wire.avro import AvroCodec
 from tests.rig import Rig, eventually, patient_limits
@@ -159,3 +161,14 @@ def test_what_is_missing_gets_one_sentence_with_the_remedy(rig, lacking, remedy)
     assert done.returncode == 1
     assert remedy in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_init_publishes_the_last_releases_limits_again_so_that_looser_ones_need_a_second_name(rig):
+    create_topics(rig.connection, 1)
+    rig.command("SET_LIMITS", limits=patient_limits())
+    for _ in range(2):
+        rig.init(patient_limits(max_inventory=9))
+    rig.command("SET_LIMITS", limits=patient_limits(max_inventory=5000))
+    first, again, looser = history(rig.connection)
+    assert (again.version, again.limits.text, compare(first.limits, again.limits)) == (2, patient_limits(), [])
+    assert "no second name" in looser.refusal

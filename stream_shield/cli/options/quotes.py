@@ -12,7 +12,7 @@ USUAL_ORDER = "time=1,bid=2,ask=3"
 
 
 def add_quote_options(parser: argparse.ArgumentParser, speed: float | None = 1.0) -> None:
-    """Adds `--symbol`, the table's flags, and `args.speed` and `args.max_gap` for `kafka.feed.paced`."""
+    """Adds `--symbol`, the table's flags, and `args.speed` and `args.max_gap` for `clients.pacing.paced`."""
     parser.add_argument("--symbol", help="the symbol to pick from the file, or to give to all of its quotes")
     pace = "times the recorded pace, or max" + (" (default: %(default)s)" if speed else "")
     parser.add_argument("--speed", type=_speed, default=speed, metavar="X", help=pace)
