@@ -14,7 +14,7 @@ from stream_shield.errors import InputError
 from stream_shield.kafka.connection import KINDS, Connection
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
-from stream_shield.model.messages import Execution, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Proposal, Quote
 from stream_shield.wire import avro
 from stream_shield.wire.codec import UnreadableError
 from stream_shield.wire.schemas import plain_schema, released_texts, schema_text
@@ -56,7 +56,13 @@ def test_each_schema_has_its_copy_among_the_released(kind):
 
 
 @EVERY_KIND
-def test_every_version_of_a_schema_can_read_every_other(kind):
+def test_a_schema_reads_every_released_version(kind):
+    assert all(can_read(plain_schema(schema_text(kind)), plain_schema(text)) for text in released_texts(kind))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in dict.fromkeys(KINDS.values()) if kind not in (Execution, Command)])
+def test_every_version_can_read_every_other_unless_only_the_shield_reads_it(kind):
+    """The shield is upgraded before those who write executions and commands, so those two may gain enum symbols."""
     versions = [plain_schema(text) for text in (schema_text(kind), *released_texts(kind))]
     assert all(can_read(reader, writer) for reader, writer in itertools.permutations(versions, 2))
 

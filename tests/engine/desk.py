@@ -1,6 +1,7 @@
 """The engine with a hand on its clock, and a state store that it can be restarted from."""
 
 from collections import Counter
+from math import inf
 
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
@@ -17,7 +18,15 @@ START = 1_767_261_600_000_000
 
 CODECS = {kind: AvroCodec(kind) for kind in (Alert, Decision, Order)}
 OF_THE_FIRM = {"FUTURE_QUOTE", "LIMITS_REFUSED", "RECORDS_LOST", "UNREADABLE_RECORD"}
-OF_AN_ACCOUNT = {"DRAWDOWN", "EXECUTION_THROTTLE", "OMS_SILENT", "UNKNOWN_ACCOUNT", "WRONG_PARTITION"}
+OF_A_SYMBOL = {"FEED_RESETS", "PRICE_JUMP", "SUSPECT_QUOTE"}
+OF_AN_ACCOUNT = {
+    "COMMAND_REFUSED",
+    "DRAWDOWN",
+    "EXECUTION_THROTTLE",
+    "REJECT_THROTTLE",
+    "UNKNOWN_ACCOUNT",
+    "WRONG_PARTITION",
+}
 
 
 def check_sendable(message, now):
@@ -25,7 +34,7 @@ def check_sendable(message, now):
     CODECS[type(message)].encode(message)
     if isinstance(message, Alert):
         assert message.sent_at == now
-        assert message.account or message.kind in OF_THE_FIRM
+        assert message.account or message.kind in OF_THE_FIRM | OF_A_SYMBOL
         assert message.symbol or message.kind in OF_THE_FIRM | OF_AN_ACCOUNT
 
 
@@ -45,6 +54,14 @@ class Desk:
     @property
     def causes(self):
         return [cause.reason for stop in self.ledger.stops.by_key.values() for cause in stop.causes]
+
+    @property
+    def profit(self):
+        """At the marks that the journal has."""
+        return self.simulation.engine.view.accounts()["desk"].profit
+
+    def book(self, symbol="AAA"):
+        return self.simulation.engine.view.accounts()["desk"].book(symbol)
 
     def step(self, event=None):
         out = self.simulation.step(event, self.now)
@@ -80,6 +97,14 @@ class Desk:
         self.seqs[symbol] = self.seqs[symbol] + 1 if seq is None else seq
         return self.step(Quote(symbol, self.seqs[symbol], bid, ask, self.now - round(age * 1e6)))
 
+    def gap(self, bid, ask, symbol="AAA"):
+        """Three quotes in a second, which is enough for any new level to be believed."""
+        out = self.quote(bid, ask, symbol)
+        for _ in range(2):
+            self.now += 500_000
+            out += self.quote(bid, ask, symbol)
+        return out
+
     def position(self, position, symbol="AAA", account="desk", **fields):
         return self.step(Execution(account, symbol, "POSITION", self.now, position=position, **fields))
 
@@ -97,8 +122,9 @@ class Desk:
     def command(self, kind, by="risk", reason="a test", **fields):
         return self.step(Command(kind, by, reason, self.now, **fields))
 
-    def set_limits(self, based_on=None, **limits):
-        return self.command("SET_LIMITS", limits=limits_text(**limits), based_on=based_on)
+    def set_limits(self, based_on=None, approved_by="head of risk", **limits):
+        fields = {"limits": limits_text(**limits), "based_on": based_on, "approved_by": approved_by}
+        return self.command("SET_LIMITS", **fields)
 
     def offer(self, qty, symbol="AAA", left=3600.0, age=0, **fields):
         self.steps += 1
@@ -113,6 +139,11 @@ class Desk:
     def propose(self, qty, **fields):
         """The quantity routed, then the reason codes."""
         return outcome(self.decide(qty, **fields))
+
+
+def holding(position, **limits):
+    """A desk whose reported position is cleared, and whose first quote stays fresh."""
+    return Desk(**{"clear_holdings": True, "max_quote_age_sec": 1000, "max_mark_age_sec": inf} | limits).ready(position)
 
 
 def outcome(decision):

@@ -41,7 +41,7 @@ def events(base, case):
         at += round(step.get("after", 0) * 1e6)
         symbol = step.get("symbol", "AAA")
         book = {"account": ACCOUNT, "symbol": symbol}
-        signed = {"by": "risk", "reason": case["name"]}
+        signed = {"by": "risk", "approved_by": "head of risk", "reason": case["name"]}
         if "quote" in step:
             seq, bid, ask = last_quote[symbol] = step["quote"]
             line = {"type": "quote", "symbol": symbol, "seq": seq, "bid": bid, "ask": ask}

@@ -100,7 +100,7 @@ def test_a_deadline_in_the_past_does_not_skip_the_grace_and_renew_the_budget():
 
 
 def test_a_new_episode_takes_on_a_position_once_the_grace_is_over():
-    desk = Desk(terminal_horizon_sec=0, clearance_grace_sec=2).ready(50)
+    desk = Desk(clear_holdings=True, terminal_horizon_sec=0, clearance_grace_sec=2).ready(50)
     desk.propose(0, left=1)
     desk.command("HALT")
     desk.wait(3)
@@ -166,7 +166,7 @@ def test_an_infinite_time_is_bad_data_and_an_infinite_reward_is_not_trainable():
 )
 def test_a_quote_is_usable_up_to_ten_to_the_fifteenth(price, expected):
     desk = Desk(allow_nonpositive_prices=True).ready()
-    desk.quote(price, price)
+    desk.gap(price, price)
     assert desk.propose(1) == expected
 
 

@@ -46,19 +46,21 @@ def test_gross_exposure_holds_to_the_billionth(position, other, qty, allowed):
 
 def test_a_book_marked_at_zero_gets_nothing_in_an_account_that_is_over():
     desk = lotless(11, allow_nonpositive_prices=True, account={"max_gross_exposure": 1000})
-    desk.quote(0.0, 0.0, symbol="BBB")
+    desk.gap(0.0, 0.0, symbol="BBB")
     assert desk.propose(1, symbol="BBB") == (0, "GROSS_EXPOSURE")
 
 
 @pytest.mark.parametrize("limits", [{"max_order_value": 200}, {"account": {"max_gross_exposure": 200}}])
 def test_a_clip_that_does_not_divide_is_rounded_down(limits):
     desk = lotless(**limits)
-    desk.quote(300.0, 300.0)
+    desk.gap(300.0, 300.0)
     assert [check.qty_after for check in desk.decide(1, limit_price=300.0).checks] == [0.666666666]
 
 
-@pytest.mark.parametrize(("ask", "band"), [(106.000000001, 95), (106.000000002, 95.000000001)])
-def test_the_mid_and_the_band_s_share_of_it_are_rounded_down(ask, band):
-    desk = lotless(10)
-    desk.quote(94.0, ask)
-    assert [(check.code, check.limit) for check in desk.decide(-10, left=30).checks] == [("PRICE_BAND", band)]
+@pytest.mark.parametrize(("bid", "edge"), [(100.000000019, 95.000000019), (100.00000002, 95.000000019)])
+def test_the_band_s_share_of_the_anchor_is_rounded_down(bid, edge):
+    desk = lotless()
+    desk.quote(bid, 100.02)
+    desk.propose(0)
+    desk.gap(94.0, 94.02)
+    assert [(check.code, check.limit) for check in desk.decide(-10).checks] == [("PRICE_BAND", edge)]

@@ -1,7 +1,7 @@
 """Limit changes, stops and the shield's own clearance."""
 
 from stream_shield.engine.entries import RecordsLost
-from tests.engine.desk import Desk, alerts, cancels, decisions, orders
+from tests.engine.desk import Desk, alerts, cancels, decisions, holding, orders
 
 
 def test_bad_limits_are_refused_with_an_alert_and_the_old_ones_stay():
@@ -71,17 +71,20 @@ def test_a_cancel_names_its_order_never_expires_and_is_sent_once():
     assert desk.command("HALT", account="desk") == []
 
 
-def test_reduce_only_cancels_a_side_that_could_run_through_flat():
+def test_reduce_only_cancels_the_newest_order_that_could_run_through_flat():
     desk = Desk().ready(100)
     desk.propose(-60)
     desk.propose(-40)
     assert desk.command("REDUCE_ONLY") == []
-    assert cancels(desk.position(99.0)) == [1, 2]
+    # With 99 left, the older order still fits.
+    assert cancels(desk.report("manual", "FILLED", 1, side="SELL")) == [2]
 
 
 def test_a_slice_is_an_unpunished_interception_of_the_shield_s_own():
-    desk = Desk().ready(-250)
+    desk = holding(-250)
     desk.propose(0, left=61)
+    # Three slices: 5 + 2 x 3 = 11 s.
+    desk.wait(49)
     assert desk.wait(0.999999) == []
     decision, order = desk.wait(0.000001)
     assert (decision.policy_id, decision.safe_qty, decision.reason_codes) == ("shield", 100, ("TERMINAL_CLEARANCE",))
@@ -90,49 +93,45 @@ def test_a_slice_is_an_unpunished_interception_of_the_shield_s_own():
 
 
 def test_a_resting_order_is_cancelled_when_clearance_starts_though_no_slice_is_due():
-    desk = Desk().ready(250)
+    desk = holding(250)
     desk.propose(10, left=60.2, limit_price=99.0)
     out = desk.wait(0.2)
     assert (cancels(out), orders(out)) == ([1], [])
 
 
 def test_slices_that_cannot_finish_alert_once():
-    desk = Desk(terminal_horizon_sec=4).ready(401)
+    desk = holding(401, terminal_horizon_sec=4)
     desk.propose(0, left=4.5)
     assert alerts(desk.wait(1) + desk.wait(1)) == ["CLEARANCE_AT_RISK"]
-    enough = Desk(terminal_horizon_sec=4).ready(400)
+    enough = holding(400, terminal_horizon_sec=4)
     enough.propose(0, left=4.5)
     assert [alerts(enough.wait(1)) for _ in range(4)] == [[]] * 4
 
 
-def test_a_slice_waits_for_a_fresh_quote_without_filling_the_journal():
-    desk = Desk().ready(50)
+def test_a_slice_waits_for_a_fresh_usable_quote():
+    desk = holding(50, max_quote_age_sec=5)
     desk.propose(0, left=70)
     (alert,) = desk.wait(10)
     assert (alert.kind, "no fresh, usable quote" in alert.message) == ("CLEARANCE_AT_RISK", True)
-    desk.quote(0.0, 0.0)
-    desk.wait(3)
-    assert desk.simulation.engine.journal == []
-    assert [decision.safe_qty for decision in decisions(desk.quote())] == [-50]
+    assert desk.wait(53) + desk.quote(0.0, 0.0) + desk.wait(1) + desk.quote() == []
+    assert [decision.safe_qty for decision in decisions(desk.wait(1))] == [-50]
 
 
 def test_a_halt_holds_slices_back_and_the_shield_gives_up_after_the_grace():
-    desk = Desk().ready(50)
+    desk = holding(50)
     desk.propose(0, left=61)
     desk.command("HALT")
     assert alerts(desk.wait(1)) == ["CLEARANCE_AT_RISK"]
-    desk.wait(1)
-    assert desk.simulation.engine.journal == []
-    assert desk.wait(119) == []
+    assert desk.wait(55) + desk.wait(65) == []
     assert alerts(desk.wait(0.000001)) == ["RESIDUAL_INVENTORY"]
     assert desk.command("RESUME") + desk.quote() == []
 
 
 def test_a_halt_of_one_policy_leaves_the_shield_s_slices_running():
-    desk = Desk().ready(50)
+    desk = holding(50)
     desk.propose(0, left=61)
     desk.command("HALT", policy_id="rl")
-    assert [order.qty for order in orders(desk.wait(1))] == [50]
+    assert [order.qty for order in orders(desk.wait(54))] == [50]
 
 
 def test_a_fill_that_trails_the_removal_of_its_book_can_still_be_closed():
@@ -146,7 +145,7 @@ def test_a_fill_that_trails_the_removal_of_its_book_can_still_be_closed():
 
 
 def test_a_cancel_that_is_never_answered_puts_clearance_at_risk():
-    desk = Desk().ready(100)
+    desk = holding(100)
     desk.propose(-100, left=62, limit_price=150.0)
     out = desk.wait(2)
     assert (cancels(out), alerts(out)) == ([1], [])
@@ -155,21 +154,21 @@ def test_a_cancel_that_is_never_answered_puts_clearance_at_risk():
 
 
 def test_a_policy_that_keeps_proposing_does_not_hide_that_clearance_falls_short():
-    vetoed = Desk(terminal_clearance_overrides_spread_veto=False).ready(1000)
+    vetoed = holding(1000, terminal_clearance_overrides_spread_veto=False)
     vetoed.quote(99.0, 101.0)
-    assert alerts(vetoed.offer(-100, left=30) + vetoed.offer(-100)) == ["CLEARANCE_AT_RISK"]
-    slow = Desk().ready(1000)
+    assert alerts(vetoed.offer(-100, left=25) + vetoed.offer(-100)) == ["CLEARANCE_AT_RISK"]
+    slow = holding(1000)
     assert [alerts(slow.offer(-100, left=left)) for left in (1.1, 1)] == [[], ["CLEARANCE_AT_RISK"]]
 
 
 def test_slices_that_another_limit_makes_too_small_put_clearance_at_risk():
-    desk = Desk(max_order_value=1001).ready(1000)
+    desk = holding(1000, max_order_value=1001)
     desk.propose(0, left=61)
     assert alerts(desk.wait(1)) == ["CLEARANCE_AT_RISK"]
 
 
 def test_a_position_that_has_become_unknown_is_alerted_and_not_sold():
-    desk = Desk().ready(50)
+    desk = holding(50)
     desk.propose(0, left=61)
     desk.apply(RecordsLost(desk.now, "executions", "gone"))
     out = desk.wait(1) + desk.wait(200)
@@ -194,12 +193,12 @@ def test_a_stop_covers_its_own_account_symbol_and_policy_only():
 
 
 def test_a_halt_repeated_adds_nothing_and_one_of_the_shield_s_own_policy_stops_its_slices():
-    desk = Desk().ready(50)
+    desk = holding(50)
     desk.propose(0, left=61)
     for by, reason in ("a", "x"), ("a", "y"), ("b", "x"), ("a", "x"), ("a", "y"):
         desk.command("HALT", by, reason, policy_id="shield")
     assert desk.causes == ["x", "y", "x"]
-    assert orders(desk.wait(1)) == []
+    assert orders(desk.wait(54)) == []
 
 
 def test_each_order_is_cancelled_whatever_became_of_the_cancels_before_it():
@@ -207,7 +206,7 @@ def test_each_order_is_cancelled_whatever_became_of_the_cancels_before_it():
     for first in 1, 4, 7:
         for policy in "rl2", "rl2", "rl":
             desk.propose(1, policy_id=policy)
-        assert cancels(desk.command("HALT", policy_id="rl2")) == [first, first + 1]
+        assert cancels(desk.command("HALT", policy_id="rl2")) == [first + 1, first]
         desk.report(first, "CANCELED")
         assert cancels(desk.command("HALT")) == [first + 2]
         for number in first + 1, first + 2:
@@ -217,7 +216,7 @@ def test_each_order_is_cancelled_whatever_became_of_the_cancels_before_it():
 
 
 def test_a_short_position_s_risk_leaves_out_the_carry_and_the_slices_that_work():
-    desk = Desk(max_carry=30, terminal_horizon_sec=2).ready(-450)
+    desk = holding(-450, max_carry=30, terminal_horizon_sec=2)
     desk.propose(-5, left=2.5, limit_price=101.0)
     decision, order, alert = [each for each in desk.wait(1) if getattr(each, "action", "") != "CANCEL"]
     assert "has 320 still to clear, and only 1 slices of 100" in alert.message
@@ -229,11 +228,10 @@ def test_reduce_only_for_one_policy_cancels_its_orders_alone():
     desk = Desk().ready()
     for policy in "rl", "rl2", "rl2", "rl":
         desk.propose(1, policy_id=policy)
-    assert cancels(desk.command("REDUCE_ONLY", policy_id="rl2")) == [2, 3]
+    assert cancels(desk.command("REDUCE_ONLY", policy_id="rl2")) == [3, 2]
     for number in 2, 3:
         desk.report(number, "CANCELED")
-    assert desk.ledger.find("desk", "AAA").working.cancelling == 0
-    assert cancels(desk.command("REDUCE_ONLY")) == [1, 4]
+    assert cancels(desk.command("REDUCE_ONLY")) == [4, 1]
 
 
 def test_an_account_taken_out_of_the_limits_can_get_flat_however_often_the_shield_restarts():

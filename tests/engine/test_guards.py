@@ -5,7 +5,7 @@ from msgspec.structs import astuple
 
 from stream_shield.model.exact import exact
 from stream_shield.model.messages import Trace
-from tests.engine.desk import Desk, alerts, orders
+from tests.engine.desk import Desk, alerts, holding, orders
 
 
 @pytest.mark.parametrize(
@@ -74,17 +74,18 @@ def test_limits_that_are_off_still_leave_no_order_unpriced():
     assert priced(desk, 0.123456789) == ("IOC", 100.02)
     assert desk.out[-1].qty == 0.123456789
     assert priced(desk, 1, limit_price=5000.0) == ("DAY", 5000.0)
+    desk.report(2, "CANCELED")
     assert priced(desk, -1, limit_price=-5.0) == ("DAY", 1e-9, "PRICE_COLLAR")
     assert priced(desk, -1, limit_price=0.0) == ("DAY", 1e-9, "PRICE_COLLAR")
-    assert priced(Desk(price_collar_bps=inf).ready(), 1) == ("IOC", 105.01)
+    assert priced(Desk(price_collar_bps=inf).ready(), 1) == ("IOC", 105.02)
 
 
-def test_the_band_is_round_the_first_mid_with_a_fair_spread_and_alerts_once():
+def test_the_band_is_measured_from_the_same_side_of_the_first_narrow_quote_and_alerts_once():
     desk = Desk()
     desk.position(0.0)
     desk.quote(50.0, 150.0)
     desk.propose(0)
-    desk.quote(99.5, 100.5)
+    desk.quote(100.0, 100.0)
     desk.propose(0)
     desk.quote(104.98, 105.0)
     assert priced(desk, 1) == ("IOC", 105.0)
@@ -103,15 +104,16 @@ def test_order_value_is_taken_at_the_greater_of_mid_and_price_times_the_multipli
     assert desk.propose(-21, limit_price=200.0) == (-10, "MAX_ORDER_VALUE")
 
 
-def test_clearance_starts_exactly_at_the_horizon_and_ignores_a_limit_price():
-    assert Desk().ready(-30).propose(5, left=60.000001) == (5,)
-    assert priced(Desk().ready(-30), 5, left=60, limit_price=1.0) == ("IOC", 100.52, "TERMINAL_CLEARANCE")
-    assert Desk(max_carry=30).ready(-30).propose(5, left=1) == (5,)
-    assert Desk(terminal_horizon_sec=inf).ready(-30).propose(5, left=1) == (5,)
+def test_clearance_starts_exactly_at_the_horizon_and_drops_a_limit_price():
+    assert holding(-30).propose(5, left=60.000001) == (5,)
+    codes = "TERMINAL_CLEARANCE", "LIMIT_PRICE_DROPPED"
+    assert priced(holding(-30), 5, left=60, limit_price=1.0) == ("IOC", 100.52, *codes)
+    assert holding(-30, max_carry=30).propose(5, left=1) == (5,)
+    assert holding(-30, terminal_horizon_sec=inf).propose(5, left=1) == (5,)
 
 
 def test_from_the_deadline_a_carried_position_may_only_shrink():
-    desk = Desk(max_carry=50).ready(40)
+    desk = Desk(terminal_horizon_sec=0).ready(40)
     assert desk.propose(1, left=0.000001) == (1,)
     assert desk.propose(-100, left=0) == (-40, "HORIZON_EXPIRED")
 
@@ -141,7 +143,7 @@ def test_the_oms_counts_as_silent_only_past_the_limit_and_in_every_book_of_the_a
     desk.wait(0.000001)
     assert desk.propose(1, symbol="BBB") == desk.propose(1, symbol="BBB") == (0, "OMS_SILENT")
     assert alerts(desk.out) == ["OMS_SILENT"]
-    assert astuple(desk.out[-1].checks[0]) == ("OMS_SILENT", 5, 5.000001, 1, 0)
+    assert astuple(desk.out[-1].checks[0]) == ("OMS_SILENT", 5, 5.000001, 1, 0, None)
 
 
 def test_a_book_full_of_working_orders_can_only_reduce_and_then_not_at_all():
@@ -158,15 +160,17 @@ def test_a_book_full_of_working_orders_can_only_reduce_and_then_not_at_all():
 @pytest.mark.parametrize(
     ("limits", "before", "qty", "fields", "check"),
     [
-        ({}, None, 5, {"left": 30}, ("TERMINAL_CLEARANCE", 60, 30, 5, -40)),
+        ({"clear_holdings": True}, None, 5, {"left": 30}, ("TERMINAL_CLEARANCE", 60, 30, 5, -40)),
+        ({}, None, -50, {"left": 30}, ("TERMINAL_HORIZON", 60, 30, -50, -40)),
+        ({}, ("quote", 110.0, 110.02), 5, {}, ("SUSPECT_QUOTE", 100.01, 110, 5, 0)),
+        ({}, ("quote", 100.0, 0.0), -50, {}, ("ONE_SIDED_QUOTE", None, None, -50, -40)),
         ({"max_spread": 0.01}, None, 5, {}, ("SPREAD_VETO", 0.01, 0.02, 5, 0)),
         ({}, ("quote", 99.0, 100.5), 5, {"quote_seq": 1}, ("MARKET_MOVED", 1, 1.5, 5, 0)),
-        ({"max_carry": 40}, None, -50, {"left": 0}, ("HORIZON_EXPIRED", 0, 10, -50, -40)),
-        ({"max_carry": 40, "max_inventory": 42}, None, 5, {"left": 0.000001}, ("POSITION_CAP", 42, 45, 5, 2)),
+        ({}, None, -50, {"left": 0}, ("HORIZON_EXPIRED", 0, 10, -50, -40)),
+        ({"max_inventory": 42}, None, 5, {}, ("POSITION_CAP", 42, 45, 5, 2)),
         ({"max_cumulative_qty": 7}, ("offer", 3), 5, {}, ("CUMULATIVE_BUDGET", 7, 8, 5, 4)),
         ({"max_daily_qty": 3, "lot_size": inf}, ("offer", 3), 5, {}, ("DAILY_BUDGET", 3, 8, 5, 0)),
         ({}, ("command", "REDUCE_ONLY"), -50, {}, ("REDUCE_ONLY", 0, 10, -50, -40)),
-        ({"price_band_bps": 0.5}, None, -5, {}, ("PRICE_BAND", 100.0049995, 100, -5, 0)),
         ({}, None, -5, {"limit_price": 90.0}, ("PRICE_COLLAR", 99.5, 90, -5, -5)),
         ({"price_collar_bps": 32}, None, -5, {"limit_price": 90.0}, ("PRICE_COLLAR", 99.68, 90, -5, -5)),
         ({}, None, 5, {"limit_price": -2.0}, ("PRICE_COLLAR", 0.01, -2, 5, 0)),
@@ -184,7 +188,7 @@ def test_each_code_records_its_limit_what_it_saw_and_what_it_did(limits, before,
     desk = Desk(**limits).ready(40)
     if before:
         getattr(desk, before[0])(*before[1:])
-    assert [astuple(each) for each in desk.decide(qty, **fields).checks] == [check]
+    assert [astuple(each)[:5] for each in desk.decide(qty, **fields).checks] == [check]
 
 
 def test_an_order_of_exactly_the_largest_value_or_exposure_is_not_intercepted():
@@ -193,21 +197,23 @@ def test_an_order_of_exactly_the_largest_value_or_exposure_is_not_intercepted():
     assert desk.propose(10, limit_price=100.0) == (10,)
 
 
-def test_until_there_is_an_arrival_mid_the_band_is_round_the_latest():
-    desk = Desk(max_spread=0.01).ready(10)
+def test_until_a_quote_has_been_narrow_no_slice_leaves():
+    desk = Desk(clear_holdings=True, max_quote_age_sec=1000)
+    desk.position(10.0)
     desk.quote(96.0, 104.0)
-    assert priced(desk, -10, left=30) == ("IOC", 95.52)
-    desk.report(1, "EXPIRED")
-    desk.quote(94.0, 106.0)
-    assert desk.propose(-10) == (0, "PRICE_BAND")
+    desk.propose(0, left=100)
+    desk.wait(95)
+    assert desk.propose(-10) == (0, "NO_PRICE_ANCHOR")
+    desk.quote()
+    assert priced(desk, -10) == ("IOC", 99.5)
 
 
 def test_negative_prices_mark_and_clear_where_they_are_allowed():
-    desk = Desk(allow_nonpositive_prices=True, account={"max_gross_exposure": 165}).ready(5)
-    desk.quote(-17.0, -16.0)
+    desk = holding(5, allow_nonpositive_prices=True, account={"max_gross_exposure": 165})
+    desk.gap(-17.0, -16.0)
     assert desk.propose(100, left=61) == (5, "GROSS_EXPOSURE")
     assert desk.report(1, "FILLED", 5, avg_price=-16.0) == []
-    assert [(order.qty, order.limit_price) for order in orders(desk.wait(1))] == [(10, -17.08)]
+    assert [(order.qty, order.limit_price) for order in orders(desk.wait(54))] == [(10, -17.08)]
 
 
 def test_the_trace_goes_with_the_decision_and_the_order():

@@ -2,7 +2,7 @@ import pickle
 import random
 import subprocess
 import sys
-from math import inf, nan
+from math import inf, isnan, nan
 
 import pytest
 
@@ -35,10 +35,13 @@ def test_it_agrees_with_simulate(seed):
         "terminal_clearance_overrides_spread_veto": draw.random() < 0.5,
     }
     guard, position = SafeRLExecutionGuard(**limits), draw.choice([0, 450, -700])
-    desk = Desk(max_inventory=400, lot_size=inf, **limits).ready(position)
+    desk = Desk(max_inventory=400, lot_size=inf, clear_holdings=True, **limits).ready(position)
     for left in range(30, -4, -1):
         ask = draw.choice([100.0, 100.02, 100.02, 100.02, 101.0, 101.01, 99.0, nan])
         qty = draw.choice([0, nan, *(round(draw.gauss(0, 200), 2) for _ in range(10))])
+        if (left <= 5 and (not position or ask == 101.01)) or (position and isnan(ask)):
+            # Only the service adds no risk inside the horizon, waits out a wide spread, and exits on a one-sided quote.
+            continue
         action = guard.intercept_action(qty, ExecutionState(position, 400, 100.0, ask, left, 1.0), 1.5)
         # The shield's own slices have no counterpart in process, so the clock stands still.
         desk.quote(100.0, ask)
@@ -46,7 +49,7 @@ def test_it_agrees_with_simulate(seed):
         for field in "safe_qty", "reason_codes", "shaped_reward", "penalty_applied", "is_data_integrity_failure":
             assert getattr(action, field) == getattr(decision, field)
         if decision.order_id:
-            desk.report(decision.order_id, "FILLED", abs(decision.safe_qty))
+            desk.report(decision.order_id, "FILLED", abs(decision.safe_qty), avg_price=100.0)
         position = round(position + action.safe_qty, 9)
 
 

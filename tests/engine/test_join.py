@@ -74,8 +74,9 @@ def test_one_proposal_too_many_ends_the_oldest_wait_with_a_decision():
 
 
 def flood(desk, symbol, seqs, lagging_at=None):
+    """A quote a microsecond, which all arrive a tenth of a second after the first."""
     quotes = [Quote(symbol, seq, 100.0, 100.02, desk.now + seq) for seq in seqs]
-    return desk.simulation.engine.market.add(quotes, desk.now, lagging_at)[0]
+    return desk.simulation.engine.market.add(quotes, desk.now + 100_000, lagging_at)[0]
 
 
 def test_a_flooding_symbol_drops_its_own_oldest_quotes_and_no_other_s():

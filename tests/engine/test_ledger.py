@@ -23,7 +23,7 @@ def test_fills_move_quantity_from_working_to_the_position_and_a_late_one_spends_
     desk.propose(100)
     desk.report(1, "PARTIALLY_FILLED", 30)
     assert seen(desk) == (30, 70, 400, 800)
-    desk.report(1, "CANCELED", 20)
+    desk.report(1, "CANCELED", 30)
     assert seen(desk) == (30, 0, 470, 870)
     assert alerts(desk.report(1, "PARTIALLY_FILLED", 100)) == []
     assert seen(desk) == (100, 0, 400, 800)

@@ -44,7 +44,7 @@ def kept(market, seqs, symbol="AAA"):
 )
 def test_the_latest_quote_is_the_greatest_by_date_then_number_then_arrival(second, is_latest, left):
     market, first = following(), quote(5)
-    assert market.add([first, second], START) == (2, [first, second] if is_latest else [first])
+    assert market.add([first, second], START + 1) == (2, [first, second] if is_latest else [first])
     assert market.latest("AAA") == (second if is_latest else first)
     assert kept(market, range(9)) == left
 
@@ -56,11 +56,11 @@ def test_a_quote_that_is_left_out_does_not_take_the_rest_of_its_batch_with_it():
     assert (kept(market, range(10)), market.latest("ZZZ")) == ([1, 2], None)
 
 
-def test_a_quote_exactly_max_quote_age_ahead_trades_and_stays_the_latest():
+def test_a_quote_exactly_max_quote_age_ahead_trades_but_does_not_stay_the_latest():
     desk = Desk().ready()
     assert desk.quote(99.0, 99.5, age=-5) + desk.quote() == []
     decision = desk.decide(1, quote_seq=2)
-    assert (decision.safe_qty, decision.latest_bid) == (1, 99.0)
+    assert (decision.safe_qty, decision.latest_bid) == (1, 100.0)
 
 
 def test_each_run_of_quotes_from_the_future_is_noticed_once_with_its_symbol_and_lead():
@@ -102,13 +102,13 @@ def test_past_100_000_quotes_in_all_a_sheet_holds_an_even_share(symbols, share):
 
 
 @pytest.mark.parametrize(
-    ("proposal_age", "now", "lagging_at", "taken"),
-    [(1, 0, 14_998, 0), (1, 0, 14_999, 1), (0, 14_998, 0, 0), (0, 14_999, 0, 1)],
+    ("now", "lagging_at", "taken"),
+    [(20_001, 14_998, 0), (20_001, 14_999, 1), (SECOND + 14_998, 0, 0), (SECOND + 14_999, 0, 1)],
 )
-def test_quotes_pause_until_proposals_are_half_way_through_the_newer_sheet(proposal_age, now, lagging_at, taken):
-    market = following(book=BookLimits(AGES | {"max_proposal_age_sec": proposal_age}))
+def test_quotes_pause_until_proposals_are_half_way_through_the_newer_sheet(now, lagging_at, taken):
+    market = following()
     # The sheets end at 9,999 and 20,000.
-    market.add([quote(seq, seq) for seq in (*range(19_999), 20_000)], START)
+    market.add([quote(seq, seq) for seq in (*range(19_999), 20_000)], START + 20_000)
     assert market.add([quote(20_001, 20_001)], START + now, START + lagging_at)[0] == taken
 
 

@@ -1,13 +1,14 @@
 import sys
+from math import inf
 from statistics import NormalDist
 
 import pytest
 
-from stream_shield.engine.entries import Marked
-from stream_shield.model.messages import Quote
+from stream_shield.engine.entries import Marked, Reference
 from tests.engine.desk import Desk, alerts
 
-LARGE = {"max_order_size": 1e6, "max_inventory": 1e6}
+LARGE = {"max_order_size": 1e6, "max_inventory": 1e6, "max_jump_bps": inf}
+"""Every quote is believed, so that one quote can move a mark as far as a test needs."""
 
 
 def levered(**more):
@@ -19,7 +20,7 @@ def levered(**more):
 
 def test_a_two_percent_shortfall_budget_holds_six_times_leverage_at_1_407():
     normal = NormalDist()
-    rate = (normal.pdf(normal.inv_cdf(0.95)) / 0.05 * 0.76 - 0.146) / 100
+    rate = round((normal.pdf(normal.inv_cdf(0.95)) / 0.05 * 0.76 - 0.146) / 100, 9)
     assert round(rate * 100, 5) == 1.42166
     account = {"equity": 1_000_000, "max_expected_shortfall": 0.02}
     desk = Desk(account=account, shortfall_long=rate, shortfall_short=rate, **LARGE)
@@ -33,20 +34,21 @@ def test_a_two_percent_shortfall_budget_holds_six_times_leverage_at_1_407():
 def test_equity_moves_with_fill_prices_and_marks():
     desk = levered()
     desk.propose(50)
-    desk.report(1, "PARTIALLY_FILLED", 20, avg_price=101.0)
-    desk.report(1, "FILLED", 50, avg_price=102.0)
-    desk.quote(97.99, 98.01)
-    # 10,000 - 50 x (102 - 98) = 9,800, which carries 100 units at 98.
-    assert desk.propose(100) == (50, "LEVERAGE")
+    desk.report(1, "PARTIALLY_FILLED", 20, avg_price=100.1)
+    desk.report(1, "FILLED", 50, avg_price=100.3)
+    desk.quote(96.29, 96.31)
+    # 10,000 - 50 x (100.3 - 96.3) = 9,800, which carries 101 units at 96.3.
+    assert desk.propose(100) == (51, "LEVERAGE")
 
 
-def test_a_fill_without_a_price_is_taken_at_the_mark():
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_fill_without_a_price_is_booked_at_its_order_s_limit_until_a_price_comes(side):
     desk = levered()
-    desk.propose(-50)
+    desk.propose(50 * side, limit_price=100 + 0.4 * side)
     desk.report(1, "PARTIALLY_FILLED", 20)
-    desk.report(1, "FILLED", 50, avg_price=96.0)
-    # 10,000 - 50 x (100 - 96) = 9,800, which carries 98 units at 100.
-    assert desk.propose(-100) == (-48, "LEVERAGE")
+    assert desk.profit == -8
+    desk.report(1, "FILLED", 50, avg_price=100 + 0.1 * side)
+    assert desk.profit == -5
 
 
 def test_a_wide_or_broken_quote_does_not_move_a_firm_mark():
@@ -68,10 +70,10 @@ def test_a_resume_starts_a_new_peak_and_restating_equity_is_no_drawdown():
     desk.position(100.0)
     assert alerts(desk.quote(79.99, 80.01) + desk.quote(78.99, 79.01)) == ["DRAWDOWN"]
     desk.restart()
-    desk.command("RESUME", account="desk")
+    desk.command("RESUME", account="desk", approved_by="head of risk")
     desk.restart()
     assert desk.set_limits(account={"equity": 7100, "max_drawdown": 0.1}, **LARGE) == []
-    # The new peak is 7,100 - 2,100 = 5,000.
+    # The new peak is a loss of 2,100, so equity there is 7,100 - 2,100 = 5,000.
     assert desk.quote(73.99, 74.01) == []
     assert alerts(desk.quote(73.98, 74.0)) == ["DRAWDOWN"]
 
@@ -100,15 +102,15 @@ def test_an_unreported_book_leaves_only_reductions():
     assert desk.propose(-9) == (-5, "PORTFOLIO_UNKNOWN")
 
 
-def test_only_quotes_that_move_a_held_book_s_mark_are_journalled():
+def test_a_held_book_s_mark_is_journalled_before_the_entry_that_needs_it_and_not_at_every_quote():
     desk, entries = levered(), []
-    for bid, position in (98.0, None), (99.0, 10.0), (99.0, None), (99.2, None):
-        desk.quote(bid, bid + 0.02)
+    desk.position(10.0)
+    for bid in 99.9, 99.8, 99.7:
+        desk.quote(bid, bid)
         entries += desk.simulation.engine.journal
-        if position:
-            desk.position(position)
-            entries += desk.simulation.engine.journal
-    assert [entry.quote.bid for entry in entries if isinstance(entry, Marked)] == [99.0, 99.2]
+    assert entries == []
+    desk.propose(0)
+    assert desk.simulation.engine.journal[0] == Marked(desk.now, "desk", {"AAA": Reference(99.7, desk.now, desk.now)})
 
 
 def test_a_decision_takes_as_many_steps_with_a_thousand_books_as_with_two():
@@ -136,18 +138,17 @@ def test_an_average_price_of_zero_is_no_price_and_no_profit():
     assert desk.propose(100) == (0, "LEVERAGE")
 
 
-@pytest.mark.parametrize("outage", [0, 60])
-def test_a_position_reported_on_an_old_mark_makes_no_profit(outage):
+def test_a_position_reported_on_an_old_mark_makes_no_profit():
     desk = levered()
     desk.propose(0)
-    desk.wait(outage)
-    if not outage:
-        desk.quote(199.99, 200.01)
-    desk.quote(100.0, 300.0)
+    desk.wait(60)
     desk.restart()
     desk.position(40.0)
     desk.quote(199.99, 200.01)
-    assert desk.propose(-100) == (-90, "LEVERAGE")
+    assert desk.profit == 0
+    desk.quote(200.99, 201.01)
+    desk.propose(0)
+    assert desk.profit == 40
 
 
 @pytest.mark.parametrize(
@@ -174,32 +175,35 @@ def test_gains_and_fills_add_up_and_a_price_after_an_unmarked_fill_counts_for_it
     desk.quote(19.5, 20.5, symbol="BBB")
     desk.report("m", "PARTIALLY_FILLED", 30, symbol="BBB", avg_price=15.0)
     desk.report("m", "FILLED", 40, symbol="BBB", avg_price=13.75)
-    # Profit is 10 x (20 - 10) + 20 x (20 - 15) + 10 x (20 - 10) = 300, and BBB takes up 800 of 10,300.
-    assert desk.propose(100) == (95, "LEVERAGE")
+    # 10 x (20 - 10) + 20 x (20 - 15) + 10 x (20 - 10). It adds nothing to equity, of which BBB takes up 800.
+    assert desk.profit == 300
+    assert desk.propose(100) == (92, "LEVERAGE")
 
 
 def test_a_quote_older_than_the_mark_does_not_move_it():
     desk = levered(max_drawdown=0.1)
     desk.position(100.0)
-    assert desk.apply(Marked(desk.now, "desk", Quote("AAA", 0, 49.99, 50.01, desk.now - 1))) == []
+    assert desk.apply(Marked(desk.now, "desk", {"AAA": Reference(50.0, desk.now - 1)})) == []
     assert desk.propose(1) == (0, "LEVERAGE")
 
 
-def test_a_wide_mark_becomes_firm_at_the_same_mid():
+@pytest.mark.parametrize(("bid", "ask", "fits"), [(150.0, 210.0, 80), (210.0, 300.0, 79), (100.0, 190.0, 80)])
+def test_a_wide_quote_only_pulls_the_mark_into_its_range(bid, ask, fits):
     desk = levered()
     desk.position(10.0, "BBB")
-    for bid, ask in (100.0, 300.0), (199.99, 200.01), (1.0, 3.0):
-        desk.quote(bid, ask, symbol="BBB")
-    assert desk.propose(100) == (80, "LEVERAGE")
+    desk.quote(199.99, 200.01, symbol="BBB")
+    desk.quote(bid, ask, symbol="BBB")
+    # 10,000 less 2,000; less 2,100, as the gain adds nothing; and 9,900 less 1,900.
+    assert desk.propose(100) == (fits, "LEVERAGE")
 
 
 def test_only_a_resume_of_the_whole_account_starts_a_new_peak():
     desk = levered(max_drawdown=0.1)
     desk.position(100.0)
     (alert,) = desk.quote(79.99, 80.01)
-    assert "from a peak of 10,000.00 to 8,000.00, past max_drawdown 0.1." in alert.message
+    assert "lost 2,000.00 since its peak, past max_drawdown 0.1 of 10,000.00." in alert.message
     for scope in {}, {"account": "desk", "symbol": "AAA"}, {"account": "desk", "policy_id": "rl"}:
-        desk.command("RESUME", **scope)
+        desk.command("RESUME", approved_by="head of risk", **scope)
         assert desk.causes == ["DRAWDOWN"]
 
 

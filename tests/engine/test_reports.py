@@ -57,7 +57,7 @@ def test_the_fill_throttle_looks_back_exactly_a_minute_and_alerts_once(pause, re
 
 @pytest.mark.parametrize(("pause", "expected"), [(DAY, []), (DAY + 0.000001, ["FORGOTTEN_ORDER"])])
 def test_an_ended_order_is_remembered_for_exactly_a_day(pause, expected):
-    desk = Desk(max_carry=1).ready()
+    desk = Desk(max_carry=1, max_mark_age_sec=1e6).ready()
     desk.propose(1)
     desk.report(1, "CANCELED")
     desk.wait(pause)

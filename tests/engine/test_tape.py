@@ -39,7 +39,6 @@ def test_a_sheet_finds_each_number_and_no_neighbour_in_any_order_of_arrival(seqs
         sheet = sheet_of(arrivals)
         assert [found(sheet, seq) for seq in seqs] == [[quote] for quote in quotes]
         assert not any(found(sheet, seq) for seq in absent)
-        assert sheet.quotes() == quotes
 
 
 def test_an_empty_sheet_has_no_quote_numbered_zero():
@@ -50,7 +49,8 @@ def test_an_empty_sheet_has_no_quote_numbered_zero():
 @pytest.mark.parametrize(("bid", "ask"), [(100.0, 100.5), (-2.0, -1.5)])
 def test_a_quote_that_is_sent_again_and_again_is_kept_once(seq, bid, ask):
     quotes = [Quote("AAA", number, bid, ask, START) for number in (1, 2, 3)]
-    assert sheet_of(quotes + [quotes[seq - 1]] * 5).quotes() == quotes
+    sheet = sheet_of(quotes + [quotes[seq - 1]] * 5)
+    assert [found(sheet, number) for number in (1, 2, 3)] == [[quote] for quote in quotes]
 
 
 def cited_bid(desk, seq):
