@@ -1,1 +1,1 @@
-"""The files that users save and get: text, TOML, CSV tables, quotes and statements."""
+"""The files that users save and get: text, TOML, CSV and Parquet tables, quotes and statements."""

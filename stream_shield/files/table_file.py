@@ -20,21 +20,23 @@ _OPENERS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.
 
 
 class TableFile:
-    """One pass over a file. `line` is the line that was read last."""
+    """One pass over a CSV file's rows, from below `after_line`. `line` is the line that was read last."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, separator: str = ",", after_line: int = 0) -> None:
         self.path = path
+        self._separator = separator
+        self._after_line = after_line
         self.line = 0
         self.size = path.stat().st_size
         self._raw: BinaryIO | None = None
         if not path.is_file():
-            raise InputError(f"{path} is not a regular file: give a CSV file, which may be compressed")
+            raise InputError(f"{path} is not a regular file: give a CSV or Parquet file")
 
     @property
-    def bytes_read(self) -> int:
+    def fraction_read(self) -> float:
         if self._raw is None:
             return 0
-        return self.size if self._raw.closed else self._raw.tell()
+        return 1 if self._raw.closed else self._raw.tell() / max(self.size, 1)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.path}, line {self.line}: {message}")
@@ -53,17 +55,17 @@ class TableFile:
             except UnicodeDecodeError:
                 raise InputError(
                     f"{self.path} is not UTF-8 text: save it as CSV UTF-8, "
-                    "or end its name in .gz, .bz2, .xz or .zip if it is compressed"
+                    "or end its name in .gz, .bz2, .xz, .zip or .parquet if it is one of those"
                 ) from None
             except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
                 raise InputError(f"{self.path} is damaged or not what its name says ({error})") from None
 
-    def rows(self, separator: str, after_line: int) -> Iterator[list[str]]:
+    def __iter__(self) -> Iterator[list[str]]:
         lines = self.lines()
-        for _ in range(after_line):
+        for _ in range(self._after_line):
             next(lines, None)
         try:
-            yield from csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            yield from csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
         except csv.Error as error:
             raise self.error(f"a quotation mark here or above is not closed properly ({error})") from None
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
+NO_VALUE = frozenset({"", "null", "none", "na", "n/a", "#n/a", "nat", "\\n", "-", "--", "–", "—", "."})
+"""What exports write, in lower case, in place of a number or a time that they do not have."""
+
 _TIDY = str.maketrans("−–\u00a0\u202f\u2009’", "--   '", "$€£¥")
 _SPELLINGS = {
     mark: re.compile(

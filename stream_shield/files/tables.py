@@ -1,4 +1,4 @@
-"""The one reader of users' CSV files. It streams, and whatever it cannot read for sure is an `InputError`.
+"""The one reader of users' CSV and Parquet files. It streams, and whatever it cannot read for sure is an `InputError`.
 
     COLUMNS = [
         Column("symbol", ["ticker", "instrument"]),
@@ -14,7 +14,7 @@ A row has one value for each `Column`, in their order: `str` for "text", `float`
 included), `int` for "integer", and microseconds since the epoch for "time". The value is None where the cell is
 empty, where a cell that is not text says `null`, `N/A` or the like, and where an optional column is absent.
 
-The errors name the flags of `cli.table_options`, so a command that reads a table must offer them.
+The errors name the flags of `cli.options.tables`, so a command that reads a table must offer them.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,12 +22,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from stream_shield.errors import InputError
 from stream_shield.files.table_file import TableFile
-from stream_shield.files.table_layout import HEAD_LINES, Column, find_layout
-from stream_shield.files.table_numbers import Numbers, marks_shown
+from stream_shield.files.table_layout import HEAD_LINES, Column, ColumnFinder, Layout, find_layout
+from stream_shield.files.table_numbers import NO_VALUE, Numbers, marks_shown
+from stream_shield.files.table_parquet import ParquetFile, is_parquet
+from stream_shield.files.table_sections import Section, SectionRows
 from stream_shield.files.table_times import Times
 
 __all__ = ["Column", "Table", "TableOptions"]
@@ -35,15 +37,13 @@ __all__ = ["Column", "Table", "TableOptions"]
 LOOK_AHEAD_ROWS = 10_000
 """How many rows are searched for a number that shows the decimal mark."""
 
-_NO_VALUE = frozenset({"", "null", "none", "na", "n/a", "#n/a", "nat", "\\n", "-", "--", "–", "—", "."})
-
 
 @dataclass(frozen=True)
 class TableOptions:
     """What the user says about a file that does not speak for itself."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """A column's name to its heading, or to its number from 1."""
+    columns: Mapping[str, str | None] = field(default_factory=dict)
+    """A column's name to its heading, or to its number from 1. None leaves an optional column unread."""
     decimal: str | None = None
     """`.` or `,`."""
     date_order: str | None = None
@@ -52,15 +52,52 @@ class TableOptions:
     """A key of `table_times.UNITS`."""
 
 
-class Table:
-    """The wanted columns of a file, found at once. Each iteration reads the file from its start."""
+class Rows(Protocol):
+    """One pass over a table's rows, as text."""
 
-    def __init__(self, path: Path, columns: Sequence[Column], options: TableOptions | None = None) -> None:
+    line: int
+
+    @property
+    def fraction_read(self) -> float: ...
+
+    def error(self, message: str) -> InputError: ...
+
+    def __iter__(self) -> Iterator[Sequence[str]]: ...
+
+
+class Table:
+    """The wanted columns of a file, found at once. Each iteration reads the file from its start.
+
+    `section` is the table to read, if the file holds several.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        columns: Sequence[Column],
+        options: TableOptions | None = None,
+        *,
+        section: Section | None = None,
+    ) -> None:
         self.path = path
         self._columns = columns
         self._options = options or TableOptions()
-        self._file = TableFile(path)
-        self._layout = find_layout(path, [*islice(TableFile(path).lines(), HEAD_LINES)], columns, self._options.columns)
+        finder = ColumnFinder(path, columns, self._options.columns)
+        self._open: Callable[[], Rows]
+        if section is not None:
+            self._layout = section.layout(finder)
+            self._open = partial(SectionRows, path, section)
+        elif is_parquet(path):
+            self._layout = ParquetFile(path).layout(finder)
+            self._open = partial(ParquetFile, path, self._layout.places.values())
+        else:
+            self._layout = find_layout(finder, [*islice(TableFile(path).lines(), HEAD_LINES)])
+            self._open = partial(TableFile, path, self._layout.separator, self._layout.lines_before_data)
+        self._file = self._open()
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     def has(self, name: str) -> bool:
         """Whether the file has this optional column."""
@@ -78,7 +115,7 @@ class Table:
 
     @property
     def fraction_read(self) -> float:
-        return self._file.bytes_read / max(self._file.size, 1)
+        return self._file.fraction_read
 
     def error(self, message: str) -> InputError:
         """An error to raise about the row that was yielded last. It names the file and the line."""
@@ -87,14 +124,18 @@ class Table:
     def cells(self, name: str) -> Iterator[str]:
         """One column's text, in a pass of its own."""
         place = self._layout.places[name]
-        return (row[place].strip() for row in self._rows(TableFile(self.path)))
+        return (row[place].strip() for row in self._rows(self._open(), _ignore))
 
     def __iter__(self) -> Iterator[list[Any]]:
-        self._file = TableFile(self.path)
+        return self.rows(_raise)
+
+    def rows(self, on_fault: Callable[[InputError], None]) -> Iterator[list[Any]]:
+        """Goes on past a fault if `on_fault` returns. An unreadable cell is then None, and a ragged row left out."""
+        self._file = self._open()
         places = self._layout.places
         readers = [(n, places[c.name], self._reader(c)) for n, c in enumerate(self._columns) if c.name in places]
         blank: list[Any] = [None] * len(self._columns)
-        for row in self._rows(self._file):
+        for row in self._rows(self._file, on_fault):
             values = blank.copy()
             for n, place, read in readers:
                 if text := row[place].strip():
@@ -103,16 +144,16 @@ class Table:
                     except InputError:
                         raise
                     except ValueError as fault:
-                        if text.lower() not in _NO_VALUE:
-                            raise self.error(f"{self._columns[n].name} {text[:60]!r} {fault}") from None
+                        if text.lower() not in NO_VALUE:
+                            on_fault(self.error(f"{self._columns[n].name} {text[:60]!r} {fault}"))
             yield values
 
-    def _rows(self, file: TableFile) -> Iterator[list[str]]:
+    def _rows(self, file: Rows, on_fault: Callable[[InputError], None]) -> Iterator[Sequence[str]]:
         """The rows of data, each wide enough for the wanted columns."""
         layout = self._layout
         least = max(layout.places.values(), default=0) + 1
         header = layout.header or [""]
-        for row in file.rows(layout.separator, layout.lines_before_data):
+        for row in file:
             first = row[0].strip() if row else ""
             if not first and not "".join(row).strip():
                 continue
@@ -122,16 +163,17 @@ class Table:
                 if first.startswith("#"):
                     continue
                 if len(row) < least or "".join(row[layout.width :]).strip():
-                    raise file.error(
-                        f"it has {len(row)} cells, not {layout.width}: remove the line if it is not data, "
-                        f"and put quotation marks round any value that holds {layout.separator!r}"
-                    )
+                    advice = f"and put quotation marks round any value that holds {layout.separator!r}"
+                    count = f"it has {len(row)} cells, not {layout.width}"
+                    on_fault(file.error(f"{count}: remove the line if it is not data, {advice}"))
+                    continue
             yield row
 
     def _reader(self, column: Column) -> Callable[[str], Any]:
         if column.kind == "text":
             return str
-        numbers = Numbers(self._options.decimal, partial(self._decimal_mark, column.name))
+        mark = "." if self._layout.places[column.name] in self._layout.stored_as_numbers else self._options.decimal
+        numbers = Numbers(mark, partial(self._decimal_mark, column.name))
         if column.kind == "time":
             options = self._options
             return Times(options.date_order, options.time_unit, numbers, partial(self.cells, column.name)).time
@@ -142,8 +184,16 @@ class Table:
         marks = marks_shown(islice(self.cells(name), LOOK_AHEAD_ROWS))
         if not marks:
             texts = {self._layout.places.get(column.name) for column in self._columns if column.kind == "text"}
-            rows = islice(self._rows(TableFile(self.path)), LOOK_AHEAD_ROWS)
+            rows = islice(self._rows(self._open(), _ignore), LOOK_AHEAD_ROWS)
             marks = marks_shown(cell for row in rows for place, cell in enumerate(row) if place not in texts)
         if not marks and self._layout.separator == ",":
             return "."
         return marks.pop() if len(marks) == 1 else None
+
+
+def _raise(fault: InputError) -> None:
+    raise fault from None
+
+
+def _ignore(fault: InputError) -> None:
+    """A pass that only looks ahead leaves a bad row for the main pass to report."""

@@ -18,7 +18,7 @@ def parse_toml(text: str, what: str) -> dict[str, Any]:
 
 
 def faults_of(error: ValidationError, names: Iterable[str], table: str = "") -> list[str]:
-    """One line for each fault. An unknown key comes with the nearest of `names`. No line repeats a value."""
+    """One line for each fault. An unknown key comes with a close one of `names`, if any. No line repeats a value."""
     faults = []
     for fault in error.errors():
         key = ".".join(map(str, (table, *fault["loc"]) if table else fault["loc"]))
@@ -33,5 +33,13 @@ def faults_of(error: ValidationError, names: Iterable[str], table: str = "") -> 
 
 
 def unknown_key(key: str, names: Iterable[str]) -> str:
-    (nearest,) = difflib.get_close_matches(key.lower(), list(names), n=1, cutoff=0)
-    return f"unknown key; the nearest valid one is {nearest}"
+    nearest = close_name(key, names)
+    return f"unknown key; the nearest valid one is {nearest}" if nearest else "unknown key"
+
+
+def close_name(key: str, names: Iterable[str]) -> str | None:
+    """The name of which `key` could be a misspelling, or a shortening by whole words, such as `tick`."""
+    names, words = list(names), set(key.lower().split("_"))
+    close = difflib.get_close_matches(key.lower(), names, n=1, cutoff=0.8)
+    longer = [name for name in names if words < set(name.split("_"))]
+    return close[0] if close else longer[0] if len(longer) == 1 else None

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 
 from stream_shield.cli.options.tables import add_table_options, table_options_from
-from stream_shield.errors import InputError
 from stream_shield.files.quotes import QuoteFile
+from stream_shield.files.table_layout import NoHeaderError
 
 USUAL_ORDER = "time=1,bid=2,ask=3"
 
@@ -30,8 +30,8 @@ def guessed_quote_file(path: Path, args: argparse.Namespace, default_symbol: str
     """For paper trading only: a file with no known header is read as its error suggests. Also returns that guess."""
     try:
         return quote_file_from(path, args, default_symbol), None
-    except InputError as error:
-        if args.columns or not str(error).endswith(f"such as: --columns {USUAL_ORDER}"):
+    except NoHeaderError:
+        if args.columns:
             raise
     guess = argparse.Namespace(**vars(args) | {"columns": [USUAL_ORDER]})
     return quote_file_from(path, guess, default_symbol), USUAL_ORDER

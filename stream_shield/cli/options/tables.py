@@ -1,4 +1,4 @@
-"""The flags of every command that reads a CSV file."""
+"""The flags of every command that reads a CSV or Parquet file."""
 
 import argparse
 
@@ -13,7 +13,11 @@ def add_table_options(parser: argparse.ArgumentParser, example: str) -> None:
     """`example` is a value of `--columns` for the help, such as `time=1,bid=2,ask=3`."""
     group = parser.add_argument_group("reading the file (needed only where it is ambiguous)")
     group.add_argument(
-        "--columns", action="append", default=[], metavar="NAME=COLUMN,...", help=f"by heading or number: {example}"
+        "--columns",
+        action="append",
+        default=[],
+        metavar="NAME=COLUMN,...",
+        help=f"by heading or number: {example}. NAME= leaves an optional column unread",
     )
     group.add_argument("--decimal", choices=_MARKS, help="the decimal mark")
     group.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/03")
@@ -21,10 +25,10 @@ def add_table_options(parser: argparse.ArgumentParser, example: str) -> None:
 
 
 def table_options_from(args: argparse.Namespace) -> TableOptions:
-    columns: dict[str, str] = {}
+    columns: dict[str, str | None] = {}
     for item in (item for given in args.columns for item in given.split(",") if item.strip()):
-        name, _, column = (part.strip() for part in item.partition("="))
-        if not column or name.lower() in columns:
+        name, equals, column = (part.strip() for part in item.partition("="))
+        if not equals or name.lower() in columns:
             raise InputError(f"--columns takes NAME=HEADING or NAME=NUMBER, once for each name: correct {item!r}")
-        columns[name.lower()] = column
+        columns[name.lower()] = column or None
     return TableOptions(columns, _MARKS.get(args.decimal), args.date_order, args.time_unit)
