@@ -18,6 +18,7 @@ _SEPARATORS = "\t;|,"
 """The comma comes last: it may be a decimal mark in a file that uses any of the others."""
 
 STARTS_LIKE_A_VALUE = re.compile(r"[-+−($€£¥.,\s]*\d|[-+]?(nan|inf|infinity)$", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*", re.DOTALL)
 _NUMBER_OR_TIME = re.compile(r"^[\W\d]*\d[\W\d]*$|\d[-/:., ]+\d")
 """Narrower, so that a heading such as `52w high` or `7203.T` is not taken for data."""
 
@@ -76,8 +77,12 @@ class ColumnFinder:
     def matches(self, header: Sequence[str]) -> dict[str, list[int]]:
         """Where each column's first known name stands; failing that, with a unit such as `(USD)` taken off."""
         found: dict[str, list[int]] = {}
-        for cells in header, [cell.partition("(")[0].partition("[")[0] for cell in header]:
-            keys = [*map(heading_key, cells)]
+        whole = [*map(heading_key, header)]
+        bare = [
+            heading_key(_UNIT.sub("", cell)) if key not in self._all_keys and _UNIT.search(cell) else ""
+            for cell, key in zip(header, whole, strict=True)
+        ]
+        for keys in whole, bare:
             if known := self._all_keys.intersection(keys):
                 for name, names in self._keys.items():
                     if first := next((key for key in names if key in known), None):

@@ -17,6 +17,12 @@ _SPELLINGS = {
 _MAX_CHARS = 100
 
 
+class AmbiguousNumberError(ValueError):
+    def __init__(self, choices: str) -> None:
+        super().__init__(f"could be {choices}: give --decimal point or --decimal comma")
+        self.choices = choices
+
+
 def readings(text: str) -> dict[str, str]:
     """The number in plain form, for each decimal mark under which the text is one."""
     text, sign = text.translate(_TIDY).strip().lower(), ""
@@ -87,7 +93,7 @@ class Numbers:
             return found["."]
         self._mark = self._mark or (next(iter(found)) if len(found) == 1 else self._look_ahead())
         if self._mark is None:
-            raise ValueError(f"could be {found['.']} or {found[',']}: give --decimal point or --decimal comma")
+            raise AmbiguousNumberError(f"{found['.']} or {found[',']}")
         if self._mark not in found:
             raise ValueError(f"does not fit the column's decimal mark {self._mark!r}: spell all its numbers one way")
         return found[self._mark]

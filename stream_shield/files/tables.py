@@ -93,7 +93,7 @@ class Table:
         else:
             self._layout = find_layout(finder, [*islice(TableFile(path).lines(), HEAD_LINES)])
             self._open = partial(TableFile, path, self._layout.separator, self._layout.lines_before_data)
-        self._file = self._open()
+        self._file: Rows = self._open()
 
     @property
     def layout(self) -> Layout:
@@ -131,11 +131,10 @@ class Table:
 
     def rows(self, on_fault: Callable[[InputError], None]) -> Iterator[list[Any]]:
         """Goes on past a fault if `on_fault` returns. An unreadable cell is then None, and a ragged row left out."""
-        self._file = self._open()
         places = self._layout.places
-        readers = [(n, places[c.name], self._reader(c)) for n, c in enumerate(self._columns) if c.name in places]
+        readers = [(n, places[c.name], self.reader(c)) for n, c in enumerate(self._columns) if c.name in places]
         blank: list[Any] = [None] * len(self._columns)
-        for row in self._rows(self._file, on_fault):
+        for row in self.text_rows(on_fault):
             values = blank.copy()
             for n, place, read in readers:
                 if text := row[place].strip():
@@ -147,6 +146,11 @@ class Table:
                         if text.lower() not in NO_VALUE:
                             on_fault(self.error(f"{self._columns[n].name} {text[:60]!r} {fault}"))
             yield values
+
+    def text_rows(self, on_fault: Callable[[InputError], None]) -> Iterator[Sequence[str]]:
+        """The rows as they are written, for a caller that reads the cells at `layout.places` itself."""
+        self._file = self._open()
+        return self._rows(self._file, on_fault)
 
     def _rows(self, file: Rows, on_fault: Callable[[InputError], None]) -> Iterator[Sequence[str]]:
         """The rows of data, each wide enough for the wanted columns."""
@@ -169,7 +173,8 @@ class Table:
                     continue
             yield row
 
-    def _reader(self, column: Column) -> Callable[[str], Any]:
+    def reader(self, column: Column) -> Callable[[str], Any]:
+        """Reads one of the column's cells. It raises `ValueError` with the end of a sentence about the cell."""
         if column.kind == "text":
             return str
         mark = "." if self._layout.places[column.name] in self._layout.stored_as_numbers else self._options.decimal
