@@ -50,7 +50,7 @@ groups:
         annotations: {summary: "{{ $labels.kind }}. The alert on the alerts topic has the remedy."}
       - alert: ShieldRaisedAnAlert
         expr: >-
-          sum by (job, kind) (increase(shield_alerts_total{kind=~"UNREADABLE_RECORD|WRONG_PARTITION|FUTURE_QUOTE|UNKNOWN_ACCOUNT|EXTERNAL_FILL|POSITION_MISMATCH|POSITION_REFUSED|LIMITS_REFUSED"}[5m])) > 0
+          sum by (job, kind) (increase(shield_alerts_total{kind=~"UNREADABLE_RECORD|FLOOD|WRONG_PARTITION|FUTURE_QUOTE|UNKNOWN_ACCOUNT|EXTERNAL_FILL|POSITION_MISMATCH|POSITION_REFUSED|LIMITS_REFUSED"}[5m])) > 0
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.kind }}. The alert on the alerts topic has the remedy."}
       - alert: ShieldLimitNearlyUsed

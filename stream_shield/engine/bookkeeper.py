@@ -4,26 +4,23 @@ from collections.abc import Callable, Iterable, Iterator
 
 from stream_shield.engine.entries import (
     Commanded,
-    ConditionSeen,
     Entry,
     Joined,
     Marked,
     Reported,
     TimerFired,
-    Unreadable,
 )
 from stream_shield.engine.events import AnyEvent
 from stream_shield.engine.handlers.commands import obey
 from stream_shield.engine.handlers.executions import book_report
-from stream_shield.engine.handlers.faults import skip_lost, skip_unreadable
+from stream_shield.engine.handlers.faults import handle_fault
 from stream_shield.engine.handlers.marks import mark_books
 from stream_shield.engine.handlers.proposals import decide
 from stream_shield.engine.handlers.timers import fire
 from stream_shield.engine.records import Keyed, Record
 from stream_shield.engine.saving import restore, snapshot
 from stream_shield.engine.views import LedgerView
-from stream_shield.model.alert_kinds import AlertKind
-from stream_shield.model.messages import Alert, Output
+from stream_shield.model.messages import Output
 
 
 class Bookkeeper:
@@ -48,14 +45,8 @@ class Bookkeeper:
                 fire(ledger, book, entry.latest, entry.at)
         elif isinstance(entry, Commanded):
             obey(ledger, entry.command, entry.at)
-        elif isinstance(entry, Unreadable):
-            skip_unreadable(ledger, entry)
-        elif isinstance(entry, ConditionSeen):
-            alert = Alert(entry.kind, entry.message, entry.at, symbol=entry.symbol, limit=entry.limit, seen=entry.seen)
-            # Each jump is news. The other conditions last.
-            (ledger.alert if entry.kind == AlertKind.PRICE_JUMP else ledger.alert_once)(alert)
         else:
-            skip_lost(ledger, entry)
+            handle_fault(ledger, entry)
         events, ledger.events = ledger.events, []
         return events
 

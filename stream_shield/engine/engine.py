@@ -7,8 +7,9 @@ so a replay needs none of the three.
 from collections.abc import Iterable, Sequence
 
 from stream_shield.engine.bookkeeper import Bookkeeper
-from stream_shield.engine.entries import Commanded, Entry, RecordsLost, Reported, TimerFired
+from stream_shield.engine.entries import Commanded, Entry, RecordsLost, Reported, StormsDue, TimerFired, Unreadable
 from stream_shield.engine.events import AnyEvent
+from stream_shield.engine.handlers.faults import sum_up
 from stream_shield.engine.handlers.timers import next_due
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.market.join import Join
@@ -66,6 +67,10 @@ class Engine:
         if command.kind == "SET_LIMITS" and self._is_started:
             self._marking.start(now)
 
+    def skip(self, records: Sequence[Unreadable], now: int) -> None:
+        for entry in sum_up(self._ledger, records, now):
+            self.apply(entry)
+
     def see(self, quotes: Sequence[Quote], now: int) -> None:
         """Take in the quotes that have become their symbols' latest."""
         if quotes:
@@ -76,6 +81,8 @@ class Engine:
         """End the waits and fire the timers that are due."""
         self.join.release(now)
         self._fire_timers(now)
+        if self._ledger.storms.has_due(now):
+            self._apply(StormsDue(now))
 
     def _fire_timers(self, now: int) -> None:
         self._note_changes()

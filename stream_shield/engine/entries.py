@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.model.offset_runs import OffsetRuns
 
 Source: TypeAlias = Literal["proposals", "quotes", "executions", "control"]
 
@@ -59,6 +60,8 @@ class TimerFired(Timed):
 
 
 class Unreadable(Timed):
+    """A record that cannot be read. In a storm it also stands for the same account's `later_offsets`."""
+
     source: Source
     topic: str
     partition: int
@@ -66,6 +69,20 @@ class Unreadable(Timed):
     key: str | None
     first_bytes: bytes
     cause: str
+    later_offsets: OffsetRuns = ()
+
+
+class ProposalsShed(Timed):
+    """A flood's stale records, which were not read and get no decision. None is for keys that name no account."""
+
+    account: str | None
+    topic: str
+    partition: int
+    offsets: OffsetRuns
+
+
+class StormsDue(Timed):
+    """The time came to alert on the records that a storm has added since its last alert."""
 
 
 class ConditionSeen(Timed):
@@ -85,4 +102,5 @@ class RecordsLost(Timed):
     message: str
 
 
-Entry: TypeAlias = Joined | Reported | Commanded | Marked | TimerFired | Unreadable | ConditionSeen | RecordsLost
+Fault: TypeAlias = Unreadable | ProposalsShed | StormsDue | ConditionSeen | RecordsLost
+Entry: TypeAlias = Joined | Reported | Commanded | Marked | TimerFired | Fault

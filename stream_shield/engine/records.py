@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from stream_shield.limits.last_limits import LastLimits
-from stream_shield.model.messages import Order, Proposal
+from stream_shield.model.messages import Alert, Order, Proposal
 
 StopKind: TypeAlias = Literal["HALT", "REDUCE_ONLY"]
 StopKey: TypeAlias = tuple[str, str | None, str | None, str | None]
@@ -206,6 +206,20 @@ class AlertedCondition(Record):
     account: str | None
     symbol: str | None
     seen_at: int
+
+
+class Storm(Record):
+    """A fault that repeats. Its first `at_once` alerts do not wait, and `unsent` sums up the records since the last."""
+
+    kind: str
+    account: str | None
+    topic: str | None
+    partition: int | None
+    at_once: int
+    alerts_sent: int = 0
+    alerted_at: int = 0
+    seen_at: int = 0
+    unsent: Alert | None = None
 
 
 class WaitingProposal(Record):

@@ -10,6 +10,7 @@ from stream_shield.engine.ledger.book import NO_LIMITS, Book
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.ledger.order import TrackedOrder
 from stream_shield.engine.ledger.stops import Stops
+from stream_shield.engine.ledger.storms import Storms
 from stream_shield.engine.records import (
     AccountRecord,
     AlertedCondition,
@@ -20,6 +21,7 @@ from stream_shield.engine.records import (
     OrderRecord,
     Record,
     Stop,
+    Storm,
     WindowPage,
 )
 from stream_shield.limits.last_limits import from_last_limits
@@ -37,7 +39,7 @@ def take_changes(ledger: Ledger, changed_books: set[Book]) -> list[Keyed]:
         changes += account.take_changes()
     ledger.changed_accounts.clear()
     changes += [book.keyed() for book in changed_books]
-    return changes + ledger.stops.take_changes() + ledger.alerted.take_changes()
+    return changes + ledger.stops.take_changes() + ledger.alerted.take_changes() + ledger.storms.take_changes()
 
 
 def snapshot(ledger: Ledger) -> Iterator[Keyed]:
@@ -50,6 +52,7 @@ def snapshot(ledger: Ledger) -> Iterator[Keyed]:
             yield book.keyed()
     yield from ledger.stops.records()
     yield from ledger.alerted.records()
+    yield from ledger.storms.records()
 
 
 def restore(records: Iterable[Record], partition: int, owns: Callable[[str], bool]) -> Ledger:
@@ -59,6 +62,7 @@ def restore(records: Iterable[Record], partition: int, owns: Callable[[str], boo
         of[type(record)].append(record)
     ledger = Ledger(partition, owns)
     ledger.stops, ledger.alerted = Stops(of[Stop]), AlertedConditions(of[AlertedCondition])
+    ledger.storms = Storms(of[Storm])
     for counters in of[LedgerRecord]:
         ledger.decision_no = counters.decision_no
     limits = Limits("", {}, {})

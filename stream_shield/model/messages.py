@@ -197,6 +197,8 @@ class Alert(Message):
     position: float | None = None
     limit: float | None = None
     seen: float | None = None
+    count: Long | None = None
+    last_offset: Long | None = None
 
 
 Output: TypeAlias = Decision | Order | Alert

@@ -191,12 +191,10 @@ class Loop:
             self._obey()
             with self.sessions.retrying(session):
                 session.see(news, self._clock.now())
-                while session.number == 0 and session.partition is not None and self.quotes.faults:
-                    session.partition.quote_fault(self.quotes.faults.popleft())
                 busy |= session.work(self._clock.now())
         self._obey()
         if 0 not in self._membership.assigned and self._membership.has_joined:
-            self.quotes.faults.clear()
+            self.quotes.notices.clear()
         return busy or any(session.was_commanded and not session.in_flight for session in self.sessions.values())
 
     def _obey(self) -> None:

@@ -7,16 +7,18 @@ from operator import attrgetter
 from confluent_kafka import Message
 
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.entries import ConditionSeen, RecordsLost, Unreadable
+from stream_shield.engine.entries import RecordsLost, Unreadable
 from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import decode, split
+from stream_shield.kafka.lanes import BATCH
 from stream_shield.kafka.scan import offset_of
 from stream_shield.kafka.settings import MessageTopic
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command, Decision, Order, Proposal, Trace
 from stream_shield.service.batch import AfterCommit, Batch, BatchContents, Observer, Writes
 from stream_shield.service.restore import Restored
+from stream_shield.service.shedding import Shedder
 from stream_shield.storage.journal import ENTRIES_KEY, SNAPSHOT_KEY, entry_pages, snapshot_pages
 from stream_shield.storage.state import encode_state
 from stream_shield.telemetry.headers import headers_of, trace_from
@@ -37,6 +39,8 @@ class Partition:
         self.engine = Engine(restored.bookkeeper, market, restored.waiting)
         self.progress = restored.progress
         self._live = restored.live
+        self._unreadable: list[Unreadable] = []
+        """They wait here for a moment, so that the journal gets one entry for many."""
         self.proposals_reached = 0
         """The date of the last proposal read."""
         for source, message in restored.skipped.items():
@@ -47,8 +51,10 @@ class Partition:
         if offset < self.progress.control:
             return False
         if isinstance(command, Unreadable):
-            self.engine.apply(command)
+            self._gather([command], now)
         else:
+            # An unreadable command halts the firm, and that must come before a resume that follows it.
+            self._skip_unreadable(now)
             self.engine.command(command, now)
         self.progress.control = offset + 1
         return True
@@ -56,41 +62,60 @@ class Partition:
     def report(self, records: list[Message], now: int) -> int:
         """Book executions, and return how many records that took."""
         decoded = decode(self._connection, "executions", records, now)
-        for execution in decoded:
-            if isinstance(execution, Unreadable):
-                self.engine.apply(execution)
-            else:
-                self.engine.report(execution, now)
+        executions, faults = split(decoded)
+        if faults:
+            self.engine.skip(faults, now)
+        for execution in executions:
+            self.engine.report(execution, now)
         return len(decoded)
 
-    def propose(self, records: list[Message], now: int) -> int:
-        """Decide proposals or set them waiting, and return how many records that took."""
-        decoded = decode(self._connection, "proposals", records, now)
-        if self._tracing.is_on or any(map(Message.headers, records)):
-            for record, proposal in zip(records, decoded, strict=False):
+    def propose(self, records: list[Message], now: int, shedder: Shedder | None = None) -> int:
+        """Decide proposals, set them waiting or shed them, and return how many records that took."""
+        kept, floods = (records, []) if shedder is None else shedder.sift(records, now)
+        decoded = decode(self._connection, "proposals", kept, now)
+        if floods and len(decoded) < len(kept):
+            # A schema has not come, and nothing may be shed beyond the record that waits for it.
+            return self.propose(records, now)
+        for flood in floods:
+            self.engine.apply(flood)
+        if self._tracing.is_on or any(map(Message.headers, kept)):
+            for record, proposal in zip(kept, decoded, strict=False):
                 if isinstance(proposal, Proposal):
                     offset = offset_of(record) if self._tracing.is_on else None
                     proposal.trace = trace_from(record.headers() or (), offset)
                     if proposal.trace is None and self._tracing.is_on:
                         proposal.trace = Trace(None, None, offset)
         proposals, faults = split(decoded)
-        for fault in faults:
-            self.engine.apply(fault)
+        self._gather(faults, now)
         if proposals:
             self.engine.propose(proposals, now)
             self.proposals_reached = proposals[-1].sent_at
-        return len(decoded)
+        return len(records) if floods else len(decoded)
 
-    def quote_fault(self, fault: Unreadable | ConditionSeen) -> None:
-        """A new owner reads some quotes again, and must not alert on them again."""
-        if isinstance(fault, Unreadable):
-            if fault.offset < self.progress.quote_faults.get(fault.partition, 0):
-                return
-            self.progress.quote_faults[fault.partition] = fault.offset + 1
-        self.engine.apply(fault)
+    def skip_quotes(self, faults: list[Unreadable], now: int) -> None:
+        """A new session is given some that the last one has counted already."""
+        counted_to = self.progress.quote_faults
+        faults = [fault for fault in faults if fault.offset >= counted_to.get(fault.partition, 0)]
+        counted_to.update({fault.partition: fault.offset + 1 for fault in faults})
+        self._gather(faults, now)
+
+    def _gather(self, faults: list[Unreadable], now: int) -> None:
+        self._unreadable += faults
+        if len(self._unreadable) >= BATCH:
+            self._skip_unreadable(now)
+
+    def _skip_unreadable(self, now: int) -> None:
+        if self._unreadable:
+            faults, self._unreadable = self._unreadable, []
+            self.engine.skip(faults, now)
+
+    @property
+    def has_unsealed(self) -> bool:
+        return bool(self.engine.journal or self._unreadable)
 
     def seal(self, now: int, observers: Sequence[Observer]) -> Batch:
         """All that has happened since the last batch: outputs, journal, state and offsets."""
+        self._skip_unreadable(now)
         engine, progress, number = self.engine, self.progress, self.engine.view.partition
         out = engine.bookkeeper.take_outputs()
         decisions = [message for message in out if type(message) is Decision]

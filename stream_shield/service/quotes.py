@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from confluent_kafka import Message
 
@@ -28,8 +29,11 @@ class Quotes:
         self._connection = connection
         self.market = market
         self.reader = reader
-        self.faults: deque[Unreadable | ConditionSeen] = deque(maxlen=MAX_FAULTS)
-        """For the owner of partition 0 to alert. Every instance sees the same ones, so the others let theirs go."""
+        self.notices: deque[ConditionSeen] = deque(maxlen=MAX_FAULTS)
+        """For the session of partition 0 to alert. Every instance sees the same ones, so the others drop theirs."""
+        self.unreadable_count = 0
+        self._unreadable: deque[Unreadable] = deque(maxlen=MAX_FAULTS)
+        """The latest. Every instance keeps them, in case it takes over partition 0 before they have been counted."""
         self.is_busy = False
         self._held: dict[Lane, Sequence[Quote]] = {}
         self._ends_at_start: dict[Lane, int] = {}
@@ -50,6 +54,13 @@ class Quotes:
             self._ends_at_start = {lane: end for lane, end in ends.items() if lane.position() < end}
         return any(lane not in self._held for lane in self._ends_at_start)
 
+    def unreadable_after(self, count: int) -> list[Unreadable]:
+        """The unreadable records that came after the first `count`, as far as they are still kept."""
+        wanted = self.unreadable_count - count
+        if wanted > MAX_FAULTS:
+            log.warning("%d unreadable quotes are no longer kept, and may be in no alert", wanted - MAX_FAULTS)
+        return list(islice(reversed(self._unreadable), wanted))[::-1]
+
     def is_behind(self) -> bool:
         return any(lane not in self._held and lane.lag() for lane in self.reader.lanes.values())
 
@@ -64,7 +75,7 @@ class Quotes:
             self.is_busy = taken >= self.reader.bounds.batch
             if not self.is_busy:
                 break
-        self.faults += self.market.notices
+        self.notices += self.market.notices
         self.market.notices.clear()
         return news
 
@@ -72,9 +83,8 @@ class Quotes:
         def read(records: list[Message]) -> int:
             decoded = decode(self._connection, "quotes", records, now)
             self._held[lane], faults = split(decoded)
-            if (excess := len(self.faults) + len(faults) - MAX_FAULTS) > 0:
-                log.warning("%d unreadable quotes get no alert, since %d more wait for theirs", excess, MAX_FAULTS)
-            self.faults += faults
+            self._unreadable += faults
+            self.unreadable_count += len(faults)
             return len(decoded)
 
         if lane not in self._held:

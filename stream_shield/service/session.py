@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from stream_shield.engine.entries import Source
-from stream_shield.kafka.connection import Connection, UnreachableError
+from stream_shield.kafka.connection import Connection, UnreachableError, owns
 from stream_shield.kafka.lanes import Lane, Reader
 from stream_shield.kafka.topics import Layout
 from stream_shield.model.exact import SECOND
@@ -21,6 +21,7 @@ from stream_shield.service.quotes import Quotes
 from stream_shield.service.read_barrier import ReadBarrier
 from stream_shield.service.restore import Restored, take_over
 from stream_shield.service.runtime import Clock, Executor
+from stream_shield.service.shedding import MIN_BACKLOG, Shedder
 from stream_shield.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,8 @@ class Session:
         self.was_commanded = False
         self.awaits_reports = False
         """Only the read barrier keeps a proposal from its decision."""
+        self._unreadable_quotes = 0
+        self._shedder: Shedder | None = None
         self._proposals: Lane | None = None
         self._executions: Lane | None = None
         self._barrier = ReadBarrier(context.connection, number, context.clock.monotonic)
@@ -96,9 +99,19 @@ class Session:
         return True
 
     def see(self, news: list[Quote], now: int) -> None:
-        """A position is not marked before the fills that moved it have been read."""
-        if self.partition is not None and self.is_ready:
-            self.partition.engine.see(news, now)
+        """Take in the latest quotes. Partition 0 also alerts on the quotes topic's faults."""
+        partition, quotes = self.partition, self._context.quotes
+        if partition is None:
+            return
+        # A position must not be marked before the fills that moved it have been read.
+        if self.is_ready:
+            partition.engine.see(news, now)
+        if self.number == 0:
+            while quotes.notices:
+                partition.engine.apply(quotes.notices.popleft())
+            if self._unreadable_quotes < quotes.unreadable_count:
+                partition.skip_quotes(quotes.unreadable_after(self._unreadable_quotes), now)
+                self._unreadable_quotes = quotes.unreadable_count
 
     def work(self, now: int) -> bool:
         """Executions, then proposals, then timers, into one transaction. True if there is more to do at once."""
@@ -143,9 +156,18 @@ class Session:
         taken = 0
         if not (engine.join.count >= MANY_WAITING and context.quotes.is_behind()):
             most = min(proposals.reader.bounds.batch, proposals.count_below(cleared_below))
-            taken = proposals.take(lambda records: partition.propose(records, now), most)
+            taken = proposals.take(partial(partition.propose, now=now, shedder=self._shedder_for(proposals)), most)
         engine.tick(now)
         return taken
+
+    def _shedder_for(self, proposals: Lane) -> Shedder | None:
+        """None unless there is a long backlog."""
+        limits, count = self._context.control.limits, self._context.layout.proposals
+        if not proposals.records or proposals.lag() < MIN_BACKLOG:
+            return None
+        if self._shedder is None or self._shedder.limits is not limits or proposals.is_stalled:
+            self._shedder = Shedder(limits, [name for name in limits.accounts if owns(self.number, count, name)])
+        return self._shedder
 
     def _become_ready(self, partition: Partition, now: int) -> None:
         """The stops, fills and quotes that were on the topics at the takeover have been read."""
@@ -162,7 +184,7 @@ class Session:
         progress.proposals = self._proposals.position()
         progress.executions = None if self._executions is None else self._executions.position()
         offsets = progress.proposals, progress.executions, progress.control
-        if partition.engine.journal or offsets != self._saved_offsets:
+        if partition.has_unsealed or offsets != self._saved_offsets:
             self._saved_offsets = offsets
             self._committer.submit(partition.seal(now, self._context.observers))
 

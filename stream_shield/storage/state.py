@@ -27,6 +27,7 @@ KINDS: Final[dict[str, type[Record]]] = {
     "window": records.WindowPage,
     "stop": records.Stop,
     "standing": records.AlertedCondition,
+    "storm": records.Storm,
     "waiting": records.WaitingProposal,
 }
 PACKED: Final = frozenset({"limits", "waiting"})

@@ -17,7 +17,7 @@ def stop_reasons(desk):
 def test_a_buy_reported_on_a_sell_order_halts_and_names_the_order_and_its_book():
     desk = Desk().ready()
     desk.propose(-10)
-    alert, _cancel = desk.report(1, "FILLED", 10, side="BUY")
+    _cancel, alert = desk.report(1, "FILLED", 10, side="BUY")
     assert (alert.kind, alert.symbol, "report on desk-1 " in alert.message) == ("UNREADABLE_RECORD", "AAA", True)
 
 

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError
 
 from stream_shield.demo.venue import Venue
 from stream_shield.engine.entries import Commanded, Reported
+from stream_shield.engine.records import Storm
 from stream_shield.kafka.connection import KINDS
 from stream_shield.kafka.lanes import Bounds
 from stream_shield.kafka.settings import Settings
@@ -66,6 +67,7 @@ class Simulation:
         self.client = FakeConnection(SETTINGS, self.cluster, self.luck, None)
         self.shields, self.executors, self.busy = {}, [], []
         self.faults, self.is_stormy, self.seq, self.step_no, self.orders_read = Counter(), True, 0, 0, Counter()
+        self.junk = 0
         self._send("control", Command("SET_LIMITS", "risk", "", self.now, LIMITS))
         for account, symbol in BOOKS:
             self._send("executions", Execution(account, symbol, "POSITION", self.now, position=0.0))
@@ -150,6 +152,9 @@ class Simulation:
             self._send(
                 "proposals", Proposal(*luck.choice(BOOKS), "rl", "e1", self.step_no, cited, qty, 3600.0, self.now)
             )
+        if luck.random() < 0.2:
+            self.cluster.append(SETTINGS.topic("quotes"), "AAA", b"junk")
+            self.junk += 1
         if luck.random() < 0.03:
             self._send(
                 "control", Command(luck.choice(["HALT", "RESUME", "RESUME"]), "risk", "", self.now, symbol="AAA")
@@ -189,3 +194,6 @@ class Simulation:
                 traded = sum({report.order_id: report.cum_qty for report in fills}.values())
                 assert (book.position, len(book.working_orders())) == (self.venue.positions[key], 0), "positions"
                 assert self.venue.peaks[key] <= CAP and traded <= BUDGET, "limits"
+        alerts = [alert for number in range(2) for alert in self.read("alerts", number)]
+        alerts += [each.unsent for each in restore.read_state(self.client, 0) if isinstance(each, Storm)]
+        assert sum(each.count or 0 for each in alerts if each) == self.junk, "each unreadable quote is counted once"

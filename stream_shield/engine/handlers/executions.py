@@ -32,8 +32,9 @@ def book_report(ledger: Ledger, report: Execution, now: int) -> None:
         )
         order_id = report.order_id[:MAX_ID] if report.order_id else None
         symbol = report.symbol[:MAX_ID]
-        ledger.alert(Alert(AlertKind.UNREADABLE_RECORD, message, now, account.name, symbol, order_id=order_id))
+        alert = Alert(AlertKind.UNREADABLE_RECORD, message, now, account.name, symbol, order_id=order_id, count=1)
         distrust(ledger, account, now)
+        ledger.alert_summed(alert)
     elif report.status == "POSITION":
         adopt(ledger, account, report, now)
     elif report.status == "MARK":

@@ -1,22 +1,66 @@
-"""Input that could not be read, or was lost. It may have been a fill or a halt, so those two topics fail closed."""
+"""Input that was unreadable, shed or lost. It may have been a fill or a halt, so those two topics fail closed."""
 
+from collections.abc import Sequence
 from typing import Final
 
-from stream_shield.engine.entries import RecordsLost, Unreadable
+from msgspec.structs import replace
+
+from stream_shield.engine.entries import ConditionSeen, Fault, ProposalsShed, RecordsLost, StormsDue, Unreadable
 from stream_shield.engine.handlers.executions import distrust
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.handlers.stops import halt_firm
-from stream_shield.engine.ledger.ledger import Ledger
+from stream_shield.engine.ledger.ledger import ALERTS_AT_ONCE, Ledger
+from stream_shield.engine.ledger.storms import StormKey
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.messages import Alert
+from stream_shield.model.offset_runs import count_in, runs_of
 
 FIRM_REMEDY: Final = (
     "It may have been a halt, so the firm is halted: send it again, then `stream-shield resume --firm`."
 )
 
 
-def skip_unreadable(ledger: Ledger, entry: Unreadable) -> None:
-    account = entry.key if entry.key in ledger.accounts and entry.source in ("proposals", "executions") else None
+def handle_fault(ledger: Ledger, entry: Fault) -> None:
+    if isinstance(entry, Unreadable):
+        _skip_unreadable(ledger, entry)
+    elif isinstance(entry, ProposalsShed):
+        _alert_flood(ledger, entry)
+    elif isinstance(entry, StormsDue):
+        for alert in ledger.storms.take_due(entry.at):
+            ledger.alert(alert)
+    elif isinstance(entry, ConditionSeen):
+        alert = Alert(entry.kind, entry.message, entry.at, symbol=entry.symbol, limit=entry.limit, seen=entry.seen)
+        # Each jump is news. The other conditions last.
+        (ledger.alert if entry.kind == AlertKind.PRICE_JUMP else ledger.alert_once)(alert)
+    else:
+        _skip_lost(ledger, entry)
+
+
+def sum_up(ledger: Ledger, records: Sequence[Unreadable], now: int) -> list[Unreadable]:
+    """The journal's entries for these records: one for each that still gets an alert of its own, and one for the rest.
+
+    Records are summed only within an account and a partition, so the entry has the effects that each would have had.
+    """
+    storms: dict[StormKey, list[Unreadable]] = {}
+    for record in records:
+        key = AlertKind.UNREADABLE_RECORD.value, _account_of(ledger, record), record.topic, record.partition
+        storms.setdefault(key, []).append(record)
+    entries = []
+    for storm_key, storm in storms.items():
+        is_alerted_here = storm[0].source != "control" or ledger.partition == 0
+        alone = max(0, ALERTS_AT_ONCE - ledger.storms.alerts_sent(storm_key, now)) if is_alerted_here else 0
+        entries += [replace(record, at=now) for record in storm[:alone]]
+        if rest := storm[alone:]:
+            entries.append(replace(rest[0], at=now, later_offsets=runs_of([record.offset for record in rest[1:]])))
+    return entries
+
+
+def _account_of(ledger: Ledger, entry: Unreadable) -> str | None:
+    return entry.key if entry.key in ledger.accounts and entry.source in ("proposals", "executions") else None
+
+
+def _skip_unreadable(ledger: Ledger, entry: Unreadable) -> None:
+    account = _account_of(ledger, entry)
     remedy = "It is skipped: fix its producer."
     if entry.source == "control":
         remedy = FIRM_REMEDY
@@ -38,12 +82,33 @@ def skip_unreadable(ledger: Ledger, entry: Unreadable) -> None:
         topic=entry.topic,
         partition=entry.partition,
         offset=entry.offset,
+        last_offset=entry.later_offsets[-1][1] if entry.later_offsets else entry.offset,
+        count=1 + count_in(entry.later_offsets),
         first_bytes=entry.first_bytes,
     )
-    ledger.alert(alert)
+    ledger.alert_summed(alert)
 
 
-def skip_lost(ledger: Ledger, entry: RecordsLost) -> None:
+def _alert_flood(ledger: Ledger, entry: ProposalsShed) -> None:
+    sender = "A producer whose keys name no account" if entry.account is None else f"Account {entry.account}"
+    alert = Alert(
+        kind=AlertKind.FLOOD,
+        message=(
+            f"{sender} is flooding {entry.topic} [{entry.partition}], so its stale proposals are shed and get no "
+            "decision. Stop or slow its policy, and check that its login has a quota."
+        ),
+        sent_at=entry.at,
+        account=entry.account,
+        topic=entry.topic,
+        partition=entry.partition,
+        offset=entry.offsets[0][0],
+        last_offset=entry.offsets[-1][1],
+        count=count_in(entry.offsets),
+    )
+    ledger.alert_summed(alert, at_once=1)
+
+
+def _skip_lost(ledger: Ledger, entry: RecordsLost) -> None:
     ledger.alert(Alert(AlertKind.RECORDS_LOST, entry.message, entry.at))
     if entry.source == "control":
         halt_firm(ledger, AlertKind.RECORDS_LOST, entry.at)

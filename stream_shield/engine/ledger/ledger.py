@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from typing import Final
 
-from stream_shield.engine.events import AnyEvent
+from stream_shield.engine.events import AnyEvent, StopImposed
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.alerted import AlertedConditions
 from stream_shield.engine.ledger.book import NO_LIMITS, Book, empty_book
 from stream_shield.engine.ledger.stops import Stops
+from stream_shield.engine.ledger.storms import Storms
 from stream_shield.engine.records import AccountRecord, LimitsRecord
 from stream_shield.limits.resolved import AccountLimits
 from stream_shield.limits.versions import LimitsVersion
 from stream_shield.model.messages import Alert, Output
 
 MAX_ALERT_TEXT: Final = 4000
+ALERTS_AT_ONCE: Final = 10
 
 
 class Ledger:
@@ -28,6 +30,7 @@ class Ledger:
         self.accounts: dict[str, Account] = {}
         self.stops = Stops([])
         self.alerted = AlertedConditions([])
+        self.storms = Storms([])
         self.out: list[Output] = []
         self.events: list[AnyEvent] = []
         # Accounts and books add themselves to these, and whoever saves the ledger empties them.
@@ -82,6 +85,13 @@ class Ledger:
     def alert(self, alert: Alert) -> None:
         alert.kind, alert.message = str(alert.kind), alert.message[:MAX_ALERT_TEXT]
         self.out.append(alert)
+
+    def alert_summed(self, alert: Alert, at_once: int = ALERTS_AT_ONCE) -> None:
+        """For a fault of `alert.count` records that may come as a storm. One that has imposed a stop never waits."""
+        has_stopped = any(isinstance(event, StopImposed) for event in self.events)
+        alert.kind = str(alert.kind)
+        if (due := self.storms.add(alert, at_once, has_stopped)) is not None:
+            self.alert(due)
 
     def alert_once(self, alert: Alert) -> None:
         """For a condition that lasts. It alerts again only after ten minutes without being seen."""
