@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Grants each role the least that it needs. It is safe to repeat. The arguments go to Kafka's own tool:
+# Grants each role the least that it needs, and gives the policies a quota. It is safe to repeat. The arguments go to
+# Kafka's own tools:
 #
 #   deploy/acls.sh --bootstrap-server kafka.example.com:9093 --command-config admin.properties
 #
-# POLICY, SHIELD, OMS, RISK, SURVEILLANCE and FEED name the principals, and KAFKA_ACLS the tool.
+# POLICY, SHIELD, OMS, RISK, SURVEILLANCE and FEED name the principals, and KAFKA_ACLS and KAFKA_CONFIGS the tools.
+# POLICY_BYTES_PER_SEC sets the quota. Set it to "none" on a service that has its own way to set quotas, and use that.
 # Topics and the group follow the STREAM_SHIELD_* variables, but not a settings file.
 set -euo pipefail
 
@@ -57,4 +59,12 @@ allow Describe "$reader"
 if [[ -n "${FEED:-}" ]]; then
   principal="$FEED"
   allow Write "$quotes"
+fi
+
+# Each client.id of the login gets the quota to itself, so a policy that floods does not slow down the others.
+quota="${POLICY_BYTES_PER_SEC:-256000}"
+if [[ "$quota" != none ]]; then
+  principal="${POLICY:-User:policy}"
+  "${KAFKA_CONFIGS:-kafka-configs.sh}" "${connection[@]}" --alter --add-config "producer_byte_rate=$quota" \
+    --entity-type users --entity-name "${principal#User:}" --entity-type clients --entity-default
 fi

@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from stream_shield.clients import OmsClient, PolicyClient, Settings, ShieldError
 from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.demo.broker.server_properties import free_ports
-from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.connection import Connection, partition_of
 from stream_shield.kafka.topics import TOPICS
 from tests.bank.programs import ROOT, http, installed, java_source, output_of
 from tests.rig import Rig, eventually, patient_limits
@@ -58,7 +58,7 @@ class Cluster:
         kafka = stack.enter_context(LocalKafka(port=plain, settings=properties))
         self.rig = stack.enter_context(Rig(Settings(bootstrap_servers=kafka.address, topic_prefix="eq.")))
         self.rig.init(partitions=2)
-        variables = self.rig.env | {"KAFKA_ACLS": "echo"}
+        variables = self.rig.env | {"KAFKA_ACLS": "echo", "KAFKA_CONFIGS": "echo"}
         (folder / "acls").write_text(
             output_of(ROOT / "deploy/acls.sh", "--bootstrap-server", kafka.address, env=variables)
         )
@@ -181,6 +181,23 @@ def test_a_role_can_write_its_own_topics_and_no_other(cluster, role):
         producer.produce(cluster.rig.settings.topic(topic), b"x", on_delivery=lambda error, _: errors.append(error))
     producer.flush(60)
     assert errors == [KafkaError.TOPIC_AUTHORIZATION_FAILED] * (len(TOPICS) - len(WRITES[role]))
+
+
+def test_the_quota_throttles_a_flooding_policy_and_no_other_client(cluster):
+    def is_throttled(role, client_id, topic, megabytes):
+        throttles = []
+        own = {"bootstrap.servers": cluster.address, "client.id": client_id, "throttle_cb": throttles.append}
+        producer = Producer(cluster.login(role).kafka | own | {"log_level": 0})
+        for _ in range(int(megabytes * 10)):
+            producer.produce(cluster.rig.settings.topic(topic), bytes(100_000), partition=elsewhere)
+        eventually(lambda: producer.flush(0.1) == 0 or throttles)
+        producer.purge()
+        return any(each.throttle_time > 0 for each in throttles)
+
+    elsewhere = 1 - partition_of("desk", 2)
+    assert is_throttled("policy", "runaway", "proposals", 5)
+    assert not is_throttled("policy", "neighbour", "proposals", 0.1)
+    assert not is_throttled("oms", "runaway", "executions", 5)
 
 
 @pytest.mark.parametrize("role", ["policy", "oms", "risk"])
