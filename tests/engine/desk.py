@@ -5,6 +5,7 @@ from math import inf
 
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
+from stream_shield.engine.market.market import Market
 from stream_shield.engine.records import WaitingProposal
 from stream_shield.engine.simulation import Simulation
 from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
@@ -36,6 +37,26 @@ def check_sendable(message, now):
         assert message.sent_at == now
         assert message.account or message.kind in OF_THE_FIRM | OF_A_SYMBOL
         assert message.symbol or message.kind in OF_THE_FIRM | OF_AN_ACCOUNT
+
+
+def save(simulation, stored):
+    """Write to `stored` the records that a transaction would write now, and return them."""
+    changed = encode_state(simulation.engine.take_changes())
+    stored.update(changed)
+    for key in [key for key, value in changed.items() if value is None]:
+        del stored[key]
+    return changed
+
+
+def restart(simulation, stored, now, is_cold=False):
+    """The quotes stay, as they do for an instance that was standing by, unless it starts cold."""
+    save(simulation, stored)
+    old, records = simulation.engine, decode_state(dict(sorted(stored.items())))
+    bookkeeper, market = Bookkeeper(0, old.bookkeeper.ledger.owns, records), Market() if is_cold else old.market
+    if is_cold:
+        market.follow(None, bookkeeper.view.symbols())
+    simulation.engine = Engine(bookkeeper, market, [each for each in records if isinstance(each, WaitingProposal)])
+    simulation.engine.start_marking(now)
 
 
 class Desk:
@@ -79,19 +100,10 @@ class Desk:
         return self.step()
 
     def save(self):
-        """The records that a transaction would write now."""
-        changed = encode_state(self.simulation.engine.take_changes())
-        self.stored = {key: value for key, value in (self.stored | changed).items() if value is not None}
-        return changed
+        return save(self.simulation, self.stored)
 
-    def restart(self):
-        """The quotes stay, as they do for an instance that was standing by."""
-        self.save()
-        old = self.simulation.engine
-        records = decode_state(dict(sorted(self.stored.items())))
-        waiting = [record for record in records if isinstance(record, WaitingProposal)]
-        self.simulation.engine = Engine(Bookkeeper(0, self.ledger.owns, records), old.market, waiting)
-        self.simulation.engine.start_marking(self.now)
+    def restart(self, is_cold=False):
+        restart(self.simulation, self.stored, self.now, is_cold)
 
     def quote(self, bid=100.0, ask=100.02, symbol="AAA", seq=None, age=0):
         self.seqs[symbol] = self.seqs[symbol] + 1 if seq is None else seq
