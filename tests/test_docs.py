@@ -29,7 +29,7 @@ def section(record):
     text = f"\n### {record['name']}\n\n{record['doc']}\n\n| field | type | meaning |\n|---|---|---|\n"
     inner = ""
     for field in record["fields"]:
-        default = f" Default {field['default']:g}." if field.get("default") is not None else ""
+        default = "" if field.get("default") is None else f" Default {json.dumps(field['default']).removesuffix('.0')}."
         text += f"| `{field['name']}` | {type_name(field['type'])} | {field['doc']}{default} |\n"
         if isinstance(field["type"], dict) and isinstance(field["type"].get("items"), dict):
             inner += section(field["type"]["items"])
@@ -37,7 +37,7 @@ def section(record):
 
 
 def messages_page():
-    names = "quote", "proposal", "execution", "command", "order", "decision", "alert"
+    names = "quote", "proposal", "parent", "execution", "command", "order", "decision", "alert"
     fields = "".join(section(json.loads((ROOT / f"schemas/{name}.avsc").read_text())) for name in names)
     return MESSAGES.read_text(encoding="utf-8").split("\n### ")[0] + fields
 

@@ -1,7 +1,7 @@
 """Run a file of events through the engine, with no broker.
 
-Each line of EVENTS is a JSON object: a message's fields, its `type` (quote, proposal, execution, command, or tick
-for none) and `at`, the shield's clock in microseconds. Each decision, order and alert is printed as one JSON line.
+Each line of EVENTS is a JSON object: a message's fields, its `type` (quote, proposal, parent, execution, command, or
+tick for none) and `at`, the shield's clock in microseconds. Each decision, order and alert is printed as one JSON line.
 """
 
 import argparse

@@ -3,19 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from stream_shield.engine.entries import (
+    CancelRequested,
     Commanded,
     Entry,
     Joined,
+    LimitsLapsed,
     Marked,
+    ParentReceived,
     Reported,
     TimerFired,
 )
 from stream_shield.engine.events import AnyEvent
-from stream_shield.engine.handlers.commands import obey
+from stream_shield.engine.handlers.commands import lapse_limits, obey
 from stream_shield.engine.handlers.executions import book_report
 from stream_shield.engine.handlers.faults import handle_fault
 from stream_shield.engine.handlers.marks import mark_books
-from stream_shield.engine.handlers.proposals import decide
+from stream_shield.engine.handlers.parent_messages import take_parent
+from stream_shield.engine.handlers.proposals import cancel_to_replace, decide
 from stream_shield.engine.handlers.timers import fire
 from stream_shield.engine.records import Keyed, Record
 from stream_shield.engine.saving import restore, snapshot
@@ -43,6 +47,12 @@ class Bookkeeper:
         elif isinstance(entry, TimerFired):
             if (book := ledger.find(entry.account, entry.symbol)) is not None:
                 fire(ledger, book, entry.latest, entry.at)
+        elif isinstance(entry, CancelRequested):
+            cancel_to_replace(ledger, entry)
+        elif isinstance(entry, ParentReceived):
+            take_parent(ledger, entry)
+        elif isinstance(entry, LimitsLapsed):
+            lapse_limits(ledger, entry.at)
         elif isinstance(entry, Commanded):
             obey(ledger, entry.command, entry.at)
         else:

@@ -7,7 +7,17 @@ so a replay needs none of the three.
 from collections.abc import Iterable, Sequence
 
 from stream_shield.engine.bookkeeper import Bookkeeper
-from stream_shield.engine.entries import Commanded, Entry, RecordsLost, Reported, StormsDue, TimerFired, Unreadable
+from stream_shield.engine.entries import (
+    Commanded,
+    Entry,
+    LimitsLapsed,
+    ParentReceived,
+    RecordsLost,
+    Reported,
+    StormsDue,
+    TimerFired,
+    Unreadable,
+)
 from stream_shield.engine.events import AnyEvent
 from stream_shield.engine.handlers.faults import sum_up
 from stream_shield.engine.handlers.timers import next_due
@@ -18,7 +28,7 @@ from stream_shield.engine.marking import Marking
 from stream_shield.engine.records import Keyed, WaitingProposal
 from stream_shield.engine.saving import take_changes
 from stream_shield.engine.timers import Timers
-from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Parent, Proposal, Quote
 
 
 class Engine:
@@ -53,8 +63,13 @@ class Engine:
         self._apply(entry)
 
     def propose(self, proposals: Sequence[Proposal], now: int) -> None:
+        self._lapse_limits(now)
         for proposal in proposals:
             self.join.offer(self._ledger.find(proposal.account, proposal.symbol), proposal, now)
+
+    def take_parent(self, parent: Parent, now: int) -> None:
+        book = self._ledger.find(parent.account, parent.symbol)
+        self._apply_to(book, ParentReceived(now, parent, None if book is None else self.market.latest(book.symbol)))
 
     def report(self, execution: Execution, now: int) -> None:
         if execution.symbol == "*":
@@ -79,10 +94,19 @@ class Engine:
 
     def tick(self, now: int) -> None:
         """End the waits and fire the timers that are due."""
+        self._lapse_limits(now)
         self.join.release(now)
         self._fire_timers(now)
         if self._ledger.storms.has_due(now):
             self._apply(StormsDue(now))
+
+    def _lapse_limits(self, now: int) -> None:
+        in_force = self._ledger.in_force
+        if in_force is not None and in_force.until is not None and now >= in_force.until:
+            self._mark([book for book in self._ledger.books() if book.is_held], now)
+            self._apply(LimitsLapsed(now))
+            if self._is_started:
+                self._marking.start(now)
 
     def _fire_timers(self, now: int) -> None:
         self._note_changes()

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Parent, Proposal, Quote
 from stream_shield.model.offset_runs import OffsetRuns
 
 Source: TypeAlias = Literal["proposals", "quotes", "executions", "control"]
@@ -28,6 +28,24 @@ class Joined(Timed):
     waited: int = 0
 
 
+class CancelRequested(Timed):
+    """A proposal that replaces an order has come. It is `Joined` later, when that order has ended."""
+
+    account: str
+    symbol: str
+    policy_id: str
+    order_id: str
+
+
+class ParentReceived(Timed):
+    parent: Parent
+    latest: Quote | None
+
+
+class LimitsLapsed(Timed):
+    """The time of temporary limits is up."""
+
+
 class Reported(Timed):
     execution: Execution
 
@@ -45,10 +63,14 @@ class Reference(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True
 
 
 class Marked(Timed):
-    """New references for some of an account's books, by symbol. They take effect together."""
+    """New references for some of an account's books, by symbol. They take effect together.
+
+    `rates` has, by the book's symbol, the reference of the symbol that quotes its rate of exchange.
+    """
 
     account: str
     references: dict[str, Reference]
+    rates: dict[str, Reference] | None = None
 
 
 class TimerFired(Timed):
@@ -103,4 +125,6 @@ class RecordsLost(Timed):
 
 
 Fault: TypeAlias = Unreadable | ProposalsShed | StormsDue | ConditionSeen | RecordsLost
-Entry: TypeAlias = Joined | Reported | Commanded | Marked | TimerFired | Fault
+Entry: TypeAlias = (
+    Joined | CancelRequested | ParentReceived | Reported | Commanded | LimitsLapsed | Marked | TimerFired | Fault
+)

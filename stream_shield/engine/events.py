@@ -6,7 +6,8 @@ A review reads these, and so needs none of the engine's rules. A replay passes o
 from typing import TypeAlias
 
 from stream_shield.engine.entries import Timed
-from stream_shield.engine.records import LimitsRecord, Stop
+from stream_shield.engine.records import LimitsRecord, ParentState, Stop
+from stream_shield.model.messages import Parent
 
 
 class Event(Timed):
@@ -23,6 +24,16 @@ class PositionChanged(Event):
     working_sell_qty: float
     episode_budget_left: float | None = None
     daily_budget_left: float | None = None
+
+
+class ParentChanged(Event):
+    """A parent after a revision, a fill, its start or its end."""
+
+    terms: Parent
+    state: ParentState
+    filled_qty: float
+    avg_price: float | None
+    arrival_price: float | None
 
 
 class LimitsSet(Event):
@@ -54,4 +65,4 @@ class AccountValued(Event):
     expected_shortfall: float
 
 
-AnyEvent: TypeAlias = PositionChanged | LimitsSet | StopImposed | StopLifted | AccountValued
+AnyEvent: TypeAlias = PositionChanged | ParentChanged | LimitsSet | StopImposed | StopLifted | AccountValued

@@ -44,7 +44,7 @@ class SafeRLExecutionGuard:
         )
         account = Account(AccountRecord(""), AccountLimits({}), set())
         self._book = Book(account, empty_book(account, ""), self._limits, set())
-        self._episode = self._book.open_episode("", 0, 0)
+        self._episode = self._book.open_episode("", 0)
         self.total_actions_processed = 0
         self.total_actions_intercepted = 0
         self.counts_by_code: Counter[str] = Counter()
@@ -69,7 +69,7 @@ class SafeRLExecutionGuard:
 
     def reset_episode(self) -> None:
         """Renew the budget. The counts go on."""
-        self._episode = self._book.open_episode("", 0, 0)
+        self._episode = self._book.open_episode("", 0)
 
     def intercept_action(self, proposed_qty: Any, state: ExecutionState, base_reward: Any) -> SafeAction:
         """The quantity and reward are numbers of any kind. Bad data never raises: it is vetoed, with no penalty."""
@@ -84,7 +84,8 @@ class SafeRLExecutionGuard:
             return SafeAction(proposed_qty, 0.0, base_reward, 0.0, DATA_INTEGRITY, (), _problems(sound, qty, given))
         book, limits = self._book, self._limits
         book.position.adopt_inventory(exact(position), 0)
-        limits.max_inventory, limits.max_spread = exact(float(given.max_inventory)), exact(float(given.max_spread))
+        limits.max_long = limits.max_short = exact(float(given.max_inventory))
+        limits.max_spread = exact(float(given.max_spread))
         ticket = Ticket(book, "", exact(qty), exact(bid), exact(ask), micros(left), 0)
         run_chain(ticket, IN_PROCESS_CHAIN)
         self._episode.spend(ticket.size)

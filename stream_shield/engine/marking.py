@@ -7,7 +7,7 @@ and those that could change what the shield does. The rest are written now and t
 from collections.abc import Callable, Iterable
 from typing import Final
 
-from stream_shield.engine.controls.portfolio import is_drawn_down
+from stream_shield.engine.controls.portfolio import has_lost_the_day, is_drawn_down
 from stream_shield.engine.entries import Marked, Reference
 from stream_shield.engine.handlers.stops import has_loss_stop
 from stream_shield.engine.ledger.account import Account
@@ -51,6 +51,8 @@ class Marking:
         books = [book for book in self._ledger.books() if book.has_limits]
         for book in books:
             self._books.setdefault(book.symbol, []).append(book)
+            if book.limits.rate_symbol is not None:
+                self._books.setdefault(book.limits.rate_symbol, []).append(book)
             self.note_change(book)
             mark = book.mark
             if mark.reference is not None and mark.quoted_at is not None and mark.by_hand_until is None:
@@ -78,21 +80,21 @@ class Marking:
                 reference = self._newer(book, now)
                 if reference is not None and self._cannot_wait(book, reference):
                     due.append(book)
-                elif book.account.limits.max_drawdown is not None:
+                elif book.account.limits.has_loss_stop:
                     moved.add(book.account)
             if self._swept_in.get(symbol) != second:
                 self._swept_in[symbol] = second
                 due += [book for book in self._books.get(symbol, []) if self._is_worth_writing(book, now)]
         for account in moved:
             unmarked = self._unmarked.get(account)
-            if unmarked is not None and self._moves_drawdown(account, unmarked):
+            if unmarked is not None and self._bears_on_a_stop(account, unmarked):
                 due += unmarked.profits
         if due:
             self.catch_up(due, now)
 
     def before(self, book: Book, now: int) -> None:
         """Call this before any entry of the book's."""
-        if self._unmarked and book.account in self._unmarked:
+        if (self._unmarked and book.account in self._unmarked) or book.limits.rate_symbol is not None:
             self.catch_up([book], now)
         elif (reference := self._newer(book, now)) is not None:
             self._apply(Marked(now, book.account.name, {book.symbol: reference}))
@@ -106,8 +108,17 @@ class Marking:
             unmarked = self._unmarked.pop(account, None)
             behind = by_account[account] + ([] if unmarked is None else list(unmarked.profits))
             references = {book.symbol: each for book in behind if (each := self._newer(book, now)) is not None}
-            if references:
-                self._apply(Marked(now, account.name, dict(sorted(references.items()))))
+            rates = {book.symbol: each for book in behind if (each := self._newer_rate(book, now)) is not None}
+            if references or rates:
+                self._apply(
+                    Marked(now, account.name, dict(sorted(references.items())), dict(sorted(rates.items())) or None)
+                )
+
+    def _newer_rate(self, book: Book, now: int) -> Reference | None:
+        symbol, limits = book.limits.rate_symbol, book.limits.rate_limits
+        watch = None if symbol is None or limits is None else self._market.watch(symbol, limits)
+        rate = None if watch is None else watch.reference()
+        return rate if rate is not None and book.conversion.is_behind(rate, now) else None
 
     def _newer(self, book: Book, now: int) -> Reference | None:
         watch = self._market.watch(book.symbol, book.limits)
@@ -122,7 +133,10 @@ class Marking:
     def _cannot_wait(self, book: Book, reference: Reference) -> bool:
         """If it can, but counts in portfolio limits, it is noted to go in before the account's next entry."""
         mark, episode = book.mark, book.episode
-        if mark.price is None or mark.has_expired or mark.predates_position:
+        multiplier = book.conversion.multiplier
+        if mark.price is None or mark.has_expired or mark.predates_position or multiplier is None:
+            return True
+        if reference.quoted_at >= book.account.portfolio.day_ends_at:
             return True
         if episode is not None and episode.anchor is None and reference.firm_at is not None:
             return True
@@ -138,19 +152,24 @@ class Marking:
             if unmarked is None and price != mark.price:
                 unmarked = self._unmarked[book.account] = Unmarked()
             if unmarked is not None:
-                unmarked.note(book, book.position.qty * (price - mark.price) * book.limits.multiplier)
+                unmarked.note(book, book.position.qty * (price - mark.price) * multiplier)
         return False
 
     def _is_worth_writing(self, book: Book, now: int) -> bool:
         reference, price, quoted_at = self._newer(book, now), book.mark.reference, book.mark.quoted_at
+        rated_at = book.conversion.quoted_at
+        if book.is_held and (rated_at is None or now - rated_at >= HELD_MARK_AGE) and self._newer_rate(book, now):
+            return True
         if reference is None or price is None or quoted_at is None:
             return reference is not None
         drift = abs(reference.price - price)
         is_old = bool(book.position.qty) and drift > 1e-9 and now - quoted_at >= HELD_MARK_AGE
         return is_old or drift > DRIFT * book.limits.max_jump * abs(price) + 1e-9
 
-    def _moves_drawdown(self, account: Account, unmarked: Unmarked) -> bool:
+    def _bears_on_a_stop(self, account: Account, unmarked: Unmarked) -> bool:
         profit = account.portfolio.profit + unmarked.total
-        if profit > account.portfolio.peak_profit:
+        if account.limits.max_drawdown is not None and profit > account.portfolio.peak_profit:
             return True
-        return is_drawn_down(account, profit) and not has_loss_stop(self._ledger, account)
+        if is_drawn_down(account, profit) and not has_loss_stop(self._ledger, account, "DRAWDOWN"):
+            return True
+        return has_lost_the_day(account, profit) and not has_loss_stop(self._ledger, account, "DAILY_LOSS")

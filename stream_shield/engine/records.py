@@ -11,12 +11,13 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from stream_shield.limits.last_limits import LastLimits
-from stream_shield.model.messages import Alert, Order, Proposal
+from stream_shield.model.messages import Alert, Order, Parent, Proposal
 
 StopKind: TypeAlias = Literal["HALT", "REDUCE_ONLY"]
 StopKey: TypeAlias = tuple[str, str | None, str | None, str | None]
 """A stop's kind, account, symbol and policy."""
 Knowledge: TypeAlias = Literal["UNREPORTED", "KNOWN", "LOST"]
+ParentState: TypeAlias = Literal["PENDING", "STARTED", "ENDED"]
 OrderState: TypeAlias = Literal["SENT", "WORKING", "SENT_AND_CANCELLING", "CANCELLING", "ENDED"]
 
 
@@ -41,6 +42,9 @@ class LimitsRecord(Record):
     text: str
     resolved: bytes
     is_strict: bool = False
+    until: int | None = None
+    fallback: "LimitsRecord | None" = None
+    follows_lapse: bool = False
 
 
 class AccountRecord(Record):
@@ -52,6 +56,9 @@ class AccountRecord(Record):
     doubted_at: int = 0
     profit: int = 0
     peak_profit: int = 0
+    day_ends_at: int = 0
+    profit_at_day_start: int = 0
+    doubted_parents: tuple[str, ...] = ()
     window_starts: dict[int, int] = field(default_factory=dict)
     last_limits: LastLimits | None = None
 
@@ -65,6 +72,7 @@ class PositionRecord(Record):
     baseline: int = 0
     current_as_of: int = 0
     disputed: int | None = None
+    from_parents: int = 0
 
 
 class Anchor(Record):
@@ -88,6 +96,7 @@ class EpisodeRecord(Record):
     next_slice_at: int = 0
     slices: int = 0
     reserved_rate: int | None = None
+    is_in_horizon: bool = False
     has_expired: bool = False
     is_at_risk: bool = False
     has_crossed: bool = False
@@ -121,6 +130,37 @@ class MarkRecord(Record):
     before_split: float | None = None
 
 
+class Volume(Record):
+    """The market's volume since a parent started: `earlier` in past days, plus today's running total less `base`."""
+
+    base: int
+    last: int
+    day_ends_at: int
+    earlier: int = 0
+
+
+class RateRecord(Record):
+    """`unconverted` is profit in the book's own currency, from before there was a rate."""
+
+    rate: float | None = None
+    quoted_at: int | None = None
+    unconverted: int = 0
+
+
+class ParentRecord(Record):
+    """`run` has its steps, anchor and deadline. Its `spent` is what is filled or working."""
+
+    terms: Parent
+    run: EpisodeRecord
+    last_end_at: int
+    state: ParentState = "PENDING"
+    is_suspended: bool = False
+    filled: int = 0
+    paid: int = 0
+    arrival_price: int | None = None
+    volume: Volume | None = None
+
+
 class BookRecord(Record):
     account: str
     symbol: str
@@ -128,6 +168,7 @@ class BookRecord(Record):
     day: DayRecord
     episode: EpisodeRecord | None = None
     mark: MarkRecord = field(default_factory=MarkRecord)
+    rate: RateRecord | None = None
     last_limits: LastLimits | None = None
 
 

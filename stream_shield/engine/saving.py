@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from stream_shield.engine.handlers.parents import parent_due
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.alerted import AlertedConditions
 from stream_shield.engine.ledger.book import NO_LIMITS, Book
@@ -19,6 +20,7 @@ from stream_shield.engine.records import (
     LedgerRecord,
     LimitsRecord,
     OrderRecord,
+    ParentRecord,
     Record,
     Stop,
     Storm,
@@ -67,14 +69,20 @@ def restore(records: Iterable[Record], partition: int, owns: Callable[[str], boo
         ledger.decision_no = counters.decision_no
     limits = Limits("", {}, {})
     for stored in of[LimitsRecord]:
-        limits = unpack_limits(stored.resolved, stored.text)
-        ledger.put_in_force(LimitsVersion(stored.version, limits, stored.resolved, stored.is_strict))
+        version = limits_version(stored)
+        limits = version.limits
+        ledger.put_in_force(version)
         ledger.take_limits_change()
     for account in of[AccountRecord]:
         _restore_account(ledger, account, limits)
     for book in of[BookRecord]:
         _restore_book(ledger, book, limits)
     _require_every_book(ledger, limits)
+    for each in of[ParentRecord]:
+        holder = ledger.accounts[each.terms.account].books[each.terms.symbol]
+        parent = holder.account.parents.add(each)
+        holder.account.count_clearing(None, parent.run.reserved_rate)
+        holder.parents.set(parent, parent_due(holder, parent))
     for order in sorted(of[OrderRecord], key=_order_of_restoring):
         owner = ledger.accounts[order.account]
         owner.orders.restore(TrackedOrder.restored(order), owner.books[order.symbol].working)
@@ -88,6 +96,18 @@ def restore(records: Iterable[Record], partition: int, owns: Callable[[str], boo
     return ledger
 
 
+def limits_version(stored: LimitsRecord) -> LimitsVersion:
+    return LimitsVersion(
+        number=stored.version,
+        limits=unpack_limits(stored.resolved, stored.text),
+        packed=stored.resolved,
+        is_strict=stored.is_strict,
+        until=stored.until,
+        fallback=None if stored.fallback is None else limits_version(stored.fallback),
+        follows_lapse=stored.follows_lapse,
+    )
+
+
 def _restore_account(ledger: Ledger, record: AccountRecord, in_force: Limits) -> None:
     last = record.last_limits
     limits = in_force.accounts[record.name] if last is None else account_limits(from_last_limits(last))
@@ -99,7 +119,7 @@ def _restore_book(ledger: Ledger, record: BookRecord, in_force: Limits) -> None:
     if last is None:
         limits = in_force.books[record.account][record.symbol]
     else:
-        limits = book_limits(from_last_limits(last)) if last else NO_LIMITS
+        limits = book_limits(from_last_limits(last), in_force.exchanges) if last else NO_LIMITS
     book = account.books[record.symbol] = Book(account, record, limits, ledger.changed_books)
     book.set_stops(ledger.stops.covering(record.account, record.symbol))
 

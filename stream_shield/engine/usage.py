@@ -20,6 +20,7 @@ class Valuation(Struct, gc=False):
     expected_shortfall: int
     fall: int | None = None
     peak_equity: int | None = None
+    profit_today: int | None = None
 
 
 class Figures(Struct, gc=False):

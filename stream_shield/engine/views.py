@@ -12,6 +12,7 @@ from stream_shield.engine.events import AccountValued
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import NO_LIMITS, Book, empty_book
 from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.engine.records import Stop, StopKey
 from stream_shield.engine.usage import Figures, Usage, Valuation
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
@@ -64,6 +65,18 @@ class OrderView:
         self.qty, self.filled, self.unfilled = double(order.qty or 0), double(order.filled), double(order.unfilled)
         self.has_ended = order.state == "ENDED"
         self.is_acknowledged, self.is_cancelling = order.is_acknowledged, order.is_cancelling
+
+
+class ParentView:
+    """Quantities and prices are in plain units. `deadline` is `end_at`, or the close before it."""
+
+    def __init__(self, parent: ParentOrder, is_doubted: bool) -> None:
+        self.terms, self.state, self.deadline = parent.terms, parent.state, parent.run.deadline
+        self.is_stopped = parent.is_suspended or is_doubted
+        """Whether it waits for a revision that could not be read, or made no sense, to be sent again."""
+        self.filled, self.working = double(parent.filled), double(max(0, parent.run.spent - parent.filled))
+        self.avg_price = double(parent.paid // parent.filled) if parent.filled else None
+        self.arrival_price = None if parent.arrival_price is None else double(parent.arrival_price)
 
 
 class BookView:
@@ -127,6 +140,14 @@ class AccountView:
         account = self._account
         return BookView(account.books.get(symbol) or Book(account, empty_book(account, symbol), NO_LIMITS, set()))
 
+    def parents(self) -> list[ParentView]:
+        parents = self._account.parents
+        return [ParentView(parent, bool(parents.doubted)) for _, parent in sorted(parents.by_id.copy().items())]
+
+    def profit_today(self, now: int) -> float:
+        portfolio = self._account.portfolio
+        return (portfolio.profit - portfolio.profit_at_day_start) / MONEY if now < portfolio.day_ends_at else 0.0
+
     def order(self, order_id: str) -> OrderView | None:
         order = self._account.orders.own.get(order_id)
         return None if order is None else OrderView(order)
@@ -141,6 +162,7 @@ class AccountView:
             expected_shortfall=portfolio.shortfall,
             fall=max(0, portfolio.peak_profit - portfolio.profit),
             peak_equity=self._account.equity_at(portfolio.peak_profit),
+            profit_today=portfolio.profit - portfolio.profit_at_day_start,
         )
 
     def usage(self) -> list[Usage]:
@@ -184,4 +206,6 @@ class LedgerView:
 
     def symbols(self) -> set[tuple[str, BookLimits]]:
         """Each symbol that needs quotes, with the limits of its books."""
-        return {(book.symbol, book.limits) for book in self._ledger.books() if book.has_limits}
+        symbols = {(book.symbol, book.limits) for book in self._ledger.books() if book.has_limits}
+        fallback = None if self._ledger.in_force is None else self._ledger.in_force.fallback
+        return symbols.union(*(books.items() for books in fallback.limits.books.values())) if fallback else symbols

@@ -76,5 +76,5 @@ def _differences(kind: str, was: _Settings | None, now: _Settings | None) -> Ite
 
 
 def _value(value: Any) -> Any:
-    """The order of policies means nothing."""
+    """The order of policies means nothing. A tick table is a tuple, and stays as it is."""
     return tuple(sorted(set(value))) if isinstance(value, list) else value

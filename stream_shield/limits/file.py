@@ -1,6 +1,7 @@
 """Reads a limits file, and lists every fault that refuses it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from math import inf
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from stream_shield.errors import InputError, RLSafetyError
 from stream_shield.files.toml import faults_of, parse_toml, unknown_key
+from stream_shield.limits.calendars import load_calendar
 from stream_shield.limits.first_defaults import FIRST_ACCOUNT_DEFAULTS, FIRST_BOOK_DEFAULTS
 from stream_shield.limits.keys import (
     ACCOUNT_DEFAULTS,
@@ -20,10 +22,12 @@ from stream_shield.limits.keys import (
     BookTable,
     Table,
 )
+from stream_shield.limits.rates import Rates
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.limits.sessions import MIC, ExchangeSession
 from stream_shield.model.messages import MAX_BOOKS, MAX_NAME
 
-SECTIONS = ("defaults", "symbols", "accounts")
+SECTIONS = ("defaults", "symbols", "accounts", "rates")
 
 
 @lru_cache(maxsize=2)
@@ -48,11 +52,14 @@ def parse_limits(text: str, first_defaults: bool = False, is_strict: bool = Fals
     }
     for name, table in reading.named_tables(document.get("accounts", {}), "accounts").items():
         reading.account(name, table, symbols, defaults)
-    return reading.finish(text)
+    reading.convert(Rates(document.get("rates", {}), reading.faults))
+    return reading.finish(text, may_look_up=not first_defaults)
 
 
 def _is_too_fine(key: str, value: object) -> bool:
     """Rounding could switch such a limit off, as with a `lot_size` of 1e-10. The penalty is never rounded."""
+    if isinstance(value, list):
+        return any(_is_too_fine(key, each) for each in value)
     return isinstance(value, float) and key != "penalty_lambda" and 0 < value < inf and round(value, 9) != value
 
 
@@ -107,10 +114,39 @@ class _Reading:
                 if key not in book:
                     self.missing[key].append(f"{path}.symbols.{symbol}")
 
+    def convert(self, rates: Rates) -> None:
+        """Give each book in another currency than its account's the rate between them."""
+        converted: dict[tuple[int, str | None], dict[str, Any]] = {}
+        originals = []
+        for name, books in self.books.items():
+            home = self.accounts[name].get("currency")
+            for symbol, book in books.items():
+                if book.get("currency", home) != home:
+                    # Books that share their settings go on sharing them.
+                    if (id(book), home) not in converted:
+                        originals.append(book)
+                        converted[id(book), home] = book | rates.between(book["currency"], home, name)
+                    books[symbol] = converted[id(book), home]
+
+    def _exchanges(self, distinct: Iterable[dict[str, Any]], may_look_up: bool) -> dict[str, ExchangeSession]:
+        exchanges = {}
+        names = {session for book in distinct if isinstance(session := book.get("session"), str)}
+        for mic in sorted(filter(MIC.fullmatch, names)):
+            try:
+                if not may_look_up:
+                    # Each instance would look it up in its own version of the calendars, on its own day.
+                    raise ValueError(
+                        f'"{mic}" needs its calendar: publish these limits with `stream-shield limits apply`'
+                    )
+                exchanges[mic] = ExchangeSession(load_calendar(mic))
+            except ValueError as error:
+                self.faults.append(f"session: {error}")
+        return exchanges
+
     def _validated(self, model: type[Table], table: dict[str, Any], path: str) -> Table:
         """The table, or after a fault its raw values, so that a wrong limit is not also reported as missing."""
         other = AccountTable if model is BookTable else BookTable
-        for key in [key for key in table if key in other.model_fields]:
+        for key in [key for key in table if key in other.model_fields and key not in model.model_fields]:
             home = "[accounts.A]" if other is AccountTable else "[defaults], [symbols.S] or [accounts.A.symbols.S]"
             self.faults.append(f"{path}.{key}: belongs in {home}")
             del table[key]
@@ -122,19 +158,21 @@ class _Reading:
             self.faults += faults_of(error, [*model.model_fields, *["symbols"] * (model is AccountTable)], path)
             return model.model_construct(**{key: value for key, value in table.items() if key in model.model_fields})
 
-    def finish(self, text: str) -> Limits:
+    def finish(self, text: str, may_look_up: bool) -> Limits:
         for key, (first, *others) in self.missing.items():
             more = f" (and for {len(others)} more)" if others else ""
             self.faults.append(f"{first}.{key}: is required{more}; set it there, under [symbols] or in [defaults]")
         count = sum(map(len, self.books.values()))
         if not 0 < count <= MAX_BOOKS:
             self.faults.append(f"accounts: must permit 1 to {MAX_BOOKS:,} books, each as [accounts.A.symbols.S]")
+        distinct = {id(settings): settings for books in self.books.values() for settings in books.values()}
+        exchanges = self._exchanges(distinct.values(), may_look_up)
         if self.faults:
             raise RLSafetyError("\n  ".join(["the limits are refused:", *self.faults]))
-        distinct = {id(settings): settings for books in self.books.values() for settings in books.values()}
-        shared = {key: BookLimits(settings) for key, settings in distinct.items()}
+        shared = {key: BookLimits(settings, exchanges) for key, settings in distinct.items()}
         return Limits(
             text,
             {name: AccountLimits(settings) for name, settings in self.accounts.items()},
             {name: {s: shared[id(book)] for s, book in books.items()} for name, books in self.books.items()},
+            exchanges,
         )

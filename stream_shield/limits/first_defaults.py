@@ -26,6 +26,11 @@ FIRST_BOOK_DEFAULTS: dict[str, Any] = {
     "jump_confirm_sec": 1.0,
     "max_mark_age_sec": 300.0,
     "clear_holdings": False,
+    "max_long": inf,
+    "max_short": inf,
+    "max_spread_bps": inf,
+    "min_order_qty": 0.0,
+    "min_order_value": 0.0,
 }
 FIRST_ACCOUNT_DEFAULTS: dict[str, Any] = {
     "inventory_source": "executions",
@@ -41,4 +46,7 @@ FIRST_ACCOUNT_DEFAULTS: dict[str, Any] = {
     "max_expected_shortfall": inf,
     "max_drawdown": inf,
     "max_rejects_per_min": 100.0,
+    "mode": "live",
+    "parents_only": False,
+    "max_daily_loss": inf,
 }

@@ -2,13 +2,15 @@
 
 import datetime as dt
 import zoneinfo
+from itertools import pairwise
 from math import inf
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from stream_shield.limits.sessions import MIC, HoursSession
 from stream_shield.limits.tightening import Rule, executions, fewer, higher, higher_but_finite, lower, neither
-from stream_shield.model.exact import LARGEST
+from stream_shield.model.exact import LARGEST, exact
 from stream_shield.model.messages import MAX_NAME, SHIELD
 
 
@@ -32,6 +34,29 @@ def _zone(name: str) -> str:
         raise ValueError('must be an IANA time zone such as "America/New_York"') from None
 
 
+def _session(text: str) -> str:
+    if MIC.fullmatch(text.strip().upper()):
+        return text.strip().upper()
+    HoursSession(text)
+    return text.strip()
+
+
+def _ticks(value: object) -> object:
+    if isinstance(value, list | tuple):
+        rows = [row for row in value if isinstance(row, list | tuple) and len(row) == 2]
+        is_numbers = 0 < len(rows) == len(value) <= 100 and all(type(n) in (int, float) for row in rows for n in row)
+        if not is_numbers or rows[0][0] != 0 or not all(1e-9 <= tick <= LARGEST for _, tick in rows):
+            raise ValueError("must be a number, or rows of from-price and tick such as [[0, 0.0001], [1, 0.01]]")
+        if not all(
+            low[0] < high[0] <= LARGEST and exact(high[0]) % exact(high[1]) == 0 for low, high in pairwise(rows)
+        ):
+            raise ValueError("must have from-prices that rise, each a whole number of its own ticks")
+        return tuple((float(start), float(tick)) for start, tick in rows)
+    if value is not None and not (type(value) in (int, float) and isinstance(value, int | float) and value >= 0):
+        raise ValueError("must be a number of 0 or more, or a table such as [[0, 0.0001], [1, 0.01]]")
+    return value if value is None else float(value)
+
+
 def _not_shield(policy: str) -> str:
     if policy == SHIELD:
         raise ValueError(f'"{SHIELD}" is the name of the shield\'s own orders')
@@ -41,6 +66,7 @@ def _not_shield(policy: str) -> str:
 Limit: TypeAlias = Annotated[float, Field(ge=0)]
 Finite: TypeAlias = Annotated[float, Field(ge=0), AfterValidator(_finite)]
 Positive: TypeAlias = Annotated[float, Field(ge=1e-9), AfterValidator(_finite)]
+Currency: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{2,10}$")]
 Policy: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_not_shield)]
 
 
@@ -57,10 +83,17 @@ class BookTable(Table):
     max_cumulative_qty: Annotated[Limit | None, lower] = None
     max_daily_qty: Annotated[Limit | None, lower] = None
     max_order_value: Annotated[Limit | None, lower] = None
-    tick_size: Annotated[Limit | None, neither] = None
+    tick_size: Annotated[float | tuple[tuple[float, float], ...] | None, BeforeValidator(_ticks), neither] = None
     lot_size: Annotated[Limit | None, neither] = None
     # It scales profit as well as exposure, so a larger one can raise equity.
     multiplier: Annotated[Positive, neither] = 1
+    currency: Annotated[Currency | None, neither] = None
+    session: Annotated[Annotated[str, AfterValidator(_session)] | None, neither] = None
+    max_long: Annotated[Limit, lower] = inf
+    max_short: Annotated[Limit, lower] = inf
+    max_spread_bps: Annotated[Limit, lower] = inf
+    min_order_qty: Annotated[Finite, neither] = 0
+    min_order_value: Annotated[Finite, neither] = 0
     allow_nonpositive_prices: Annotated[bool, lower] = False
     price_collar_bps: Annotated[Limit, lower] = 50
     price_band_bps: Annotated[Limit, lower] = 500
@@ -86,11 +119,25 @@ class BookTable(Table):
     penalty_lambda: Annotated[Finite, neither] = 10
 
 
+class ResolvedBookTable(BookTable):
+    """With what `[rates]` says of a book in another currency than its account's: a number, or a quoted symbol.
+
+    `rate` is the price of the book's currency in the account's, or with `rate_is_inverse` the other way round.
+    """
+
+    rate: Annotated[Positive | str | None, neither] = None
+    rate_is_inverse: Annotated[bool | None, neither] = None
+
+
 class AccountTable(Table):
     """`[accounts.A]`."""
 
     policies: Annotated[list[Policy], fewer]
     inventory_source: Annotated[Literal["executions", "proposal"], executions] = "executions"
+    # An observed account's orders do not pass through the shield, so neither mode is the tighter.
+    mode: Annotated[Literal["live", "observe"], neither] = "live"
+    parents_only: Annotated[bool, higher] = False
+    currency: Annotated[Currency | None, neither] = None
     max_orders_per_sec: Annotated[Limit, lower] = 100
     max_unacked_sec: Annotated[Limit, lower] = 5
     max_fills_per_min: Annotated[Limit, lower] = 6000
@@ -105,13 +152,15 @@ class AccountTable(Table):
     max_concentration: Annotated[Limit, lower] = inf
     max_expected_shortfall: Annotated[Limit, lower] = inf
     max_drawdown: Annotated[Limit, lower] = inf
+    max_daily_loss: Annotated[Limit, lower] = inf
 
 
 BOOK_DEFAULTS = BookTable().model_dump(exclude_none=True)
 ACCOUNT_DEFAULTS = AccountTable(policies=[]).model_dump(exclude_none=True, exclude={"policies"})
 SHORTFALL_RATES = ("shortfall_long", "shortfall_short")
-REQUIRED = tuple(key for key in BookTable.model_fields if key not in BOOK_DEFAULTS and key not in SHORTFALL_RATES)
+OPTIONAL = (*SHORTFALL_RATES, "currency", "session")
+REQUIRED = tuple(key for key in BookTable.model_fields if key not in BOOK_DEFAULTS and key not in OPTIONAL)
 RATIOS_TO_EQUITY = ("max_leverage", "max_concentration", "max_expected_shortfall", "max_drawdown")
 RULES: dict[str, Rule] = {
-    key: field.metadata[-1] for key, field in (BookTable.model_fields | AccountTable.model_fields).items()
+    key: field.metadata[-1] for key, field in (ResolvedBookTable.model_fields | AccountTable.model_fields).items()
 }

@@ -3,11 +3,13 @@
 import datetime as dt
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from math import inf
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from stream_shield.model.exact import OFF, SCALE, SECOND, exact, exact_limit, micros
+from stream_shield.limits.sessions import MIC, ExchangeSession, HoursSession, Session
+from stream_shield.model.exact import OFF, SCALE, SECOND, double, exact, exact_limit, micros
 
 
 def _step(value: float) -> int:
@@ -35,22 +37,52 @@ def _share(bps: float) -> Share | None:
     return None if (limit := _optional(bps)) is None else Share(limit)
 
 
+@lru_cache(maxsize=1000)
+def _hours(text: str) -> HoursSession:
+    return HoursSession(text)
+
+
 class BookLimits:
     """`settings` has each key of `keys.BookTable` as the file gives it. The attributes are their exact forms."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, Any], exchanges: Mapping[str, ExchangeSession] | None = None) -> None:
+        """`exchanges` must have the session, if that is a MIC."""
         get = settings.get
         self.settings: Mapping[str, Any] = settings
         self.max_order_size: int = exact_limit(get("max_order_size", inf))
         self.max_inventory: int = exact_limit(get("max_inventory", inf))
+        self.max_long: int = min(self.max_inventory, exact_limit(get("max_long", inf)))
+        self.max_short: int = min(self.max_inventory, exact_limit(get("max_short", inf)))
+        self.spread_share: Share | None = _share(get("max_spread_bps", inf))
+        self.min_order_qty: int = exact(get("min_order_qty", 0.0))
+        self.min_order_value: int = exact(get("min_order_value", 0.0)) * SCALE * SCALE
+        session: str | None = get("session")
+        self.session: Session | None = None
+        if session is not None:
+            self.session = (exchanges or {})[session] if MIC.fullmatch(session) else _hours(session)
         self.max_spread: int = exact_limit(get("max_spread", inf))
         self.max_cumulative_qty: int | None = _optional(get("max_cumulative_qty", inf))
         self.max_daily_qty: int | None = _optional(get("max_daily_qty", inf))
         value = _optional(get("max_order_value", inf))
         self.max_order_value: int | None = None if value is None else value * SCALE * SCALE
-        self.tick_size: int = _step(get("tick_size", inf))
+        ticks = get("tick_size", inf)
+        rows = ticks if isinstance(ticks, list | tuple) else [(0.0, ticks)]
+        self.tick_size: int = _step(rows[0][1])
+        self.higher_ticks: list[tuple[int, int]] = [(exact(start), _step(tick)) for start, tick in rows[:0:-1]]
+        """The rest of a tick table, as from-price and tick, highest first."""
         self.lot_size: int = _step(get("lot_size", inf))
+        rate = get("rate", 1.0)
+        self.rate_is_inverse: bool = get("rate_is_inverse", False)
+        self.rate_symbol: str | None = rate if isinstance(rate, str) else None
         self.multiplier: int = exact(get("multiplier", 1.0))
+        """With a fixed rate of exchange, that is in it too."""
+        self.rate_limits: BookLimits | None = None
+        """How the quotes of `rate_symbol` are judged. Its reference is pulled into each one's range."""
+        if self.rate_symbol is None:
+            self.multiplier = self.converted(float(rate))
+        else:
+            kept = {key: settings[key] for key in ("max_quote_age_sec", "max_jump_bps", "jump_confirm_sec")}
+            self.rate_limits = BookLimits(kept | {"max_spread": 0.0, "max_proposal_age_sec": 0.0})
         self.allow_nonpositive_prices: bool = get("allow_nonpositive_prices", False)
         self.price_collar: Share | None = _share(get("price_collar_bps", inf))
         self.price_band: Share | None = _share(get("price_band_bps", inf))
@@ -59,7 +91,9 @@ class BookLimits:
         self.max_mark_age: int = micros(get("max_mark_age_sec", 300.0))
         # Half of the smallest amount is added, so that the noise of subtracting doubles decides nothing.
         self.widest: float = get("max_spread", inf) + 0.5e-9
-        self.reference_rules: str = repr((self.widest, self.max_jump, self.jump_confirm, self.allow_nonpositive_prices))
+        self.widest_share: float = get("max_spread_bps", inf) / 10_000
+        rules = self.widest, self.widest_share, self.max_jump, self.jump_confirm, self.allow_nonpositive_prices
+        self.reference_rules: str = repr(rules)
         """Books of one symbol with the same rules have the same reference."""
         self.shortfall_long: int = exact(get("shortfall_long", 0.0))
         self.shortfall_short: int = exact(get("shortfall_short", 0.0))
@@ -78,9 +112,29 @@ class BookLimits:
         self.max_quote_wait: int = micros(get("max_quote_wait_sec", inf))
         self.penalty_lambda: float = float(get("penalty_lambda", 0.0))
 
+    def converted(self, rate: float) -> int:
+        """The multiplier in the account's currency, at this rate of exchange."""
+        if rate == 1.0:
+            return self.multiplier
+        return max(1, exact(double(self.multiplier) / rate if self.rate_is_inverse else double(self.multiplier) * rate))
+
+    def tick_at(self, price: int) -> int:
+        for start, tick in self.higher_ticks:
+            if abs(price) >= start:
+                return tick
+        return self.tick_size
+
+    def spread_limit(self, bid: int, ask: int) -> int:
+        """The narrower of `max_spread`, and `max_spread_bps` of the mid."""
+        if self.spread_share is None:
+            return self.max_spread
+        mid = abs(bid + ask) // 2
+        return min(self.max_spread, self.spread_share.above(mid) - mid)
+
     def is_narrow(self, bid: float, ask: float) -> bool:
-        """Whether a usable quote is within `max_spread`."""
-        return ask - bid <= self.widest if abs(bid) + abs(ask) <= 2e6 else exact(ask) - exact(bid) <= self.max_spread
+        """Whether a usable quote is within the spread limit."""
+        low, high = exact(bid), exact(ask)
+        return high - low <= self.spread_limit(low, high)
 
     def is_jump(self, low: float, high: float, reference: float) -> bool:
         """Whether the whole of a range of prices is further from the reference than `max_jump_bps` and `max_spread`."""
@@ -94,6 +148,8 @@ class AccountLimits:
         self.settings: Mapping[str, Any] = settings
         self.policies: frozenset[str] = frozenset(get("policies", ()))
         self.trusts_proposals: bool = get("inventory_source") == "proposal"
+        self.is_observed: bool = get("mode") == "observe"
+        self.parents_only: bool = get("parents_only", False)
         self.max_orders_per_sec: int = exact_limit(get("max_orders_per_sec", inf)) // SCALE
         self.max_fills_per_min: int = exact_limit(get("max_fills_per_min", inf)) // SCALE
         self.max_rejects_per_min: int = exact_limit(get("max_rejects_per_min", inf)) // SCALE
@@ -105,8 +161,11 @@ class AccountLimits:
         self.max_concentration: int | None = _optional(get("max_concentration", inf))
         self.max_expected_shortfall: int | None = _optional(get("max_expected_shortfall", inf))
         self.max_drawdown: int | None = _optional(get("max_drawdown", inf))
+        loss = _optional(get("max_daily_loss", inf))
+        self.max_daily_loss: int | None = None if loss is None else loss * SCALE * SCALE
+        self.has_loss_stop: bool = self.max_drawdown is not None or loss is not None
         portfolio = self.max_gross_exposure, self.max_leverage, self.max_concentration, self.max_expected_shortfall
-        self.has_portfolio: bool = portfolio != (None, None, None, None) or self.max_drawdown is not None
+        self.has_portfolio: bool = portfolio != (None, None, None, None) or self.has_loss_stop
 
     def day_ends_after(self, moment: int) -> int:
         """The first start of a trading day after `moment`. A day is 23 or 25 hours when the clocks change."""
@@ -120,7 +179,15 @@ class AccountLimits:
 class Limits:
     """One limits file, with every book's inheritance resolved."""
 
-    def __init__(self, text: str, accounts: dict[str, AccountLimits], books: dict[str, dict[str, BookLimits]]) -> None:
+    def __init__(
+        self,
+        text: str,
+        accounts: dict[str, AccountLimits],
+        books: dict[str, dict[str, BookLimits]],
+        exchanges: dict[str, ExchangeSession] | None = None,
+    ) -> None:
         self.text = text
         self.accounts = accounts
         self.books = books
+        self.exchanges: dict[str, ExchangeSession] = exchanges or {}
+        """By MIC."""

@@ -9,8 +9,9 @@ import msgspec
 
 from stream_shield.errors import NewerFormatError, RLSafetyError
 from stream_shield.limits.first_defaults import FIRST_ACCOUNT_DEFAULTS, FIRST_BOOK_DEFAULTS
-from stream_shield.limits.keys import REQUIRED, AccountTable, BookTable, Table
+from stream_shield.limits.keys import REQUIRED, AccountTable, ResolvedBookTable, Table
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.limits.sessions import Calendar, ExchangeSession
 
 MAX_BYTES = 200_000_000
 """Before compression. 100,000 accounts, each with a book of its own kind, take about half of this."""
@@ -22,6 +23,7 @@ class StoredLimits(msgspec.Struct, forbid_unknown_fields=True):
     accounts: dict[str, dict[str, Any]]
     book_settings: list[dict[str, Any]]
     books: dict[str, dict[str, int]]
+    calendars: dict[str, Calendar] = msgspec.field(default_factory=dict)
 
 
 def pack_limits(limits: Limits) -> bytes:
@@ -32,7 +34,9 @@ def pack_limits(limits: Limits) -> bytes:
         for name, own in limits.books.items()
     }
     accounts = {name: dict(account.settings) for name, account in limits.accounts.items()}
-    return zlib.compress(msgspec.msgpack.encode(StoredLimits(accounts, [dict(b.settings) for b in indexes], books)))
+    calendars = {mic: exchange.calendar for mic, exchange in sorted(limits.exchanges.items())}
+    stored = StoredLimits(accounts, [dict(book.settings) for book in indexes], books, calendars)
+    return zlib.compress(msgspec.msgpack.encode(stored))
 
 
 @lru_cache(maxsize=2)
@@ -40,18 +44,19 @@ def unpack_limits(packed: bytes, text: str) -> Limits:
     """`text` is kept for people to read, and is not parsed."""
     try:
         stored = msgspec.msgpack.decode(zlib.decompressobj().decompress(packed, MAX_BYTES), type=StoredLimits)
-        shared = [book_limits(settings) for settings in stored.book_settings]
+        exchanges = {mic: ExchangeSession(calendar) for mic, calendar in stored.calendars.items()}
+        shared = [book_limits(settings, exchanges) for settings in stored.book_settings]
         accounts = {name: account_limits(settings) for name, settings in stored.accounts.items()}
         books = {name: {symbol: shared[index] for symbol, index in stored.books[name].items()} for name in accounts}
         if not accounts or not all(key in book.settings for book in shared for key in REQUIRED):
             raise ValueError("an account or a required limit is missing")
     except (zlib.error, ValueError, LookupError) as error:
         raise RLSafetyError(f"their resolved form is damaged: {error!s:.300}") from None
-    return Limits(text, accounts, books)
+    return Limits(text, accounts, books, exchanges)
 
 
-def book_limits(settings: Mapping[str, Any]) -> BookLimits:
-    return BookLimits(_checked(BookTable, FIRST_BOOK_DEFAULTS | dict(settings)))
+def book_limits(settings: Mapping[str, Any], exchanges: Mapping[str, ExchangeSession]) -> BookLimits:
+    return BookLimits(_checked(ResolvedBookTable, FIRST_BOOK_DEFAULTS | dict(settings)), exchanges)
 
 
 def account_limits(settings: Mapping[str, Any]) -> AccountLimits:

@@ -1,4 +1,4 @@
-"""The seven messages. `schemas/` documents their fields; times are microseconds since the epoch.
+"""The eight messages. `schemas/` documents their fields; times are microseconds since the epoch.
 
 Every framing and stored form goes by field name. A new field needs a default, and a default never changes.
 """
@@ -55,6 +55,8 @@ class Quote(Message):
     bid: float
     ask: float
     sent_at: Long
+    volume: float | None = None
+    status: Literal["TRADING", "HALTED", "AUCTION"] | None = None
 
 
 class Proposal(Message):
@@ -72,6 +74,27 @@ class Proposal(Message):
     current_inventory: float | None = None
     settled_order_no: Long = 0
     trace: Trace | None = None
+    parent_id: str | None = None
+    cancel_order_id: str | None = None
+    asks_range: bool = False
+
+
+class Parent(Message):
+    account: str
+    symbol: str
+    parent_id: str
+    revision: Long
+    policy_id: str
+    side: Side
+    qty: float
+    end_at: Long
+    by: str
+    sent_at: Long
+    limit_price: float | None = None
+    start_at: Long | None = None
+    max_participation: float | None = None
+    must_complete: bool = False
+    cancelled: bool = False
 
 
 class Execution(Message):
@@ -115,6 +138,8 @@ class Command(Message):
     based_on: Long | None = None
     resolved_limits: bytes | None = None
     order_id: str | None = None
+    until: Long | None = None
+    symbols: tuple[str, ...] = ()
 
 
 class Order(Message):
@@ -133,6 +158,8 @@ class Order(Message):
     send_by: Long
     sent_at: Long
     trace: Trace | None = None
+    parent_id: str | None = None
+    short_qty: float = 0.0
 
 
 class Check(Struct, gc=False):
@@ -179,6 +206,11 @@ class Decision(Message):
     daily_budget_left: float | None = None
     time_remaining_sec: float | None = None
     trace: Trace | None = None
+    parent_id: str | None = None
+    parent_qty_left: float | None = None
+    cancel_order_id: str | None = None
+    min_qty: float | None = None
+    max_qty: float | None = None
 
 
 class Alert(Message):
@@ -199,6 +231,7 @@ class Alert(Message):
     seen: float | None = None
     count: Long | None = None
     last_offset: Long | None = None
+    parent_id: str | None = None
 
 
 Output: TypeAlias = Decision | Order | Alert

@@ -32,5 +32,14 @@ def width(quote: Quote, allow_nonpositive_prices: bool) -> int:
     return exact(quote.ask) - exact(quote.bid) if is_usable(quote.bid, quote.ask, allow_nonpositive_prices) else OFF
 
 
+def is_trading(quote: Quote) -> bool:
+    return quote.status is None or quote.status == "TRADING"
+
+
+def volume_of(quote: Quote) -> float | None:
+    """None also for a number that is no volume."""
+    return quote.volume if quote.volume is not None and 0 <= quote.volume <= LARGEST else None
+
+
 def is_fresh(quote: Quote, now: int, max_age: int) -> bool:
     return -max_age <= now - quote.sent_at <= max_age

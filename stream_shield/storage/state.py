@@ -24,6 +24,7 @@ KINDS: Final[dict[str, type[Record]]] = {
     "book": records.BookRecord,
     "order": records.OrderRecord,
     "external": records.OrderRecord,
+    "parent": records.ParentRecord,
     "window": records.WindowPage,
     "stop": records.Stop,
     "standing": records.AlertedCondition,

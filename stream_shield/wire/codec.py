@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from stream_shield.errors import InputError, ShieldError
-from stream_shield.model.messages import Alert, Command, Decision, Execution, Message, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Message, Order, Parent, Proposal, Quote
 
 M = TypeVar("M", bound=Message)
 
 MAX_RECORD_BYTES: dict[type[Message], int] = {
     Proposal: 2_000,
     Quote: 16_000,
+    Parent: 16_000,
     Execution: 16_000,
     Command: 5_000_000,
     Order: 16_000,

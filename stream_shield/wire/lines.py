@@ -6,14 +6,20 @@ from typing import BinaryIO, TypeAlias
 
 from stream_shield.errors import InputError
 from stream_shield.files.toml import unknown_key
-from stream_shield.model.messages import Command, Execution, Message, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Message, Parent, Proposal, Quote
 from stream_shield.wire.codec import MAX_RECORD_BYTES
 from stream_shield.wire.json import dump_json, from_fields, load_json, to_fields
 from stream_shield.wire.schemas import wire_names
 
-Event: TypeAlias = Quote | Proposal | Execution | Command
+Event: TypeAlias = Quote | Proposal | Parent | Execution | Command
 
-KINDS: dict[str, type[Event]] = {"quote": Quote, "proposal": Proposal, "execution": Execution, "command": Command}
+KINDS: dict[str, type[Event]] = {
+    "quote": Quote,
+    "proposal": Proposal,
+    "parent": Parent,
+    "execution": Execution,
+    "command": Command,
+}
 KEYS = {name: frozenset({"type", "at", *wire_names(kind)}) for name, kind in KINDS.items()}
 MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES[Command]
 LAST_MOMENT = 32_503_680_000_000_000

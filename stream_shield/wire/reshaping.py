@@ -12,7 +12,7 @@ from stream_shield.wire.codec import M, UnreadableError
 from stream_shield.wire.json import JsonCodec, from_fields, load_json, refuse_unknown_fields
 from stream_shield.wire.schemas import wire_fields
 
-TIMES = ("sent_at", "send_by", "decided_at", "as_of")
+TIMES = ("sent_at", "send_by", "decided_at", "as_of", "start_at", "end_at", "until")
 NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 TIMESTAMPS = {"timestamp-millis": "ms", "timestamp-micros": "us", "timestamp-nanos": "ns"}
 MAX_SCALE = 38

@@ -15,7 +15,8 @@ DAILY_BUDGET: Final = Code("DAILY_BUDGET", "the day's budget was spent", counts_
 class Budgets(Control):
     def check(self, t: Ticket) -> None:
         book = t.book
-        episode, limit = book.episode, book.limits.max_cumulative_qty
+        # A parent's own quantity takes the place of the episode's budget.
+        episode, limit = t.episode if t.parent is None else None, book.limits.max_cumulative_qty
         if limit is not None and episode is not None and episode.spent + t.size - t.released > limit:
             _clip(t, CUMULATIVE_BUDGET, limit, episode.spent - t.released)
         limit = book.limits.max_daily_qty
@@ -43,7 +44,10 @@ def budget_left(budget: int | None, spent: int) -> float | None:
 
 def _clip(t: Ticket, code: Code, limit: int, spent: int) -> None:
     """A spent budget must not trap a position. So a trade that clearance, a stop or the cap demands always fits."""
-    demanded = t.room_to_flat if t.is_slice or t.is_reduce_only else t.room_to_flat - t.book.limits.max_inventory
+    limits = t.book.limits
+    demanded = t.room_to_flat - (limits.max_short if t.side > 0 else limits.max_long)
+    if t.is_reduce_only or (t.is_slice and t.parent is None):
+        demanded = t.room_to_exit
     t.clip(code, max(0, limit - spent, demanded), double(limit), double(spent + t.size))
 
 

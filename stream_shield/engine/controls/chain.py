@@ -10,6 +10,7 @@ from stream_shield.engine.controls.lots import LOTS
 from stream_shield.engine.controls.message_rate import RATE
 from stream_shield.engine.controls.order_size import ORDER_SIZE
 from stream_shield.engine.controls.order_value import ORDER_VALUE
+from stream_shield.engine.controls.parent import PARENT_LIMIT, PARENT_SIZE
 from stream_shield.engine.controls.portfolio import PORTFOLIO
 from stream_shield.engine.controls.position_cap import CAP
 from stream_shield.engine.controls.price import PRICE
@@ -23,9 +24,11 @@ IN_PROCESS_CHAIN: Final[list[Control]] = [CLEARANCE, SPREAD, ORDER_SIZE, CAP, BU
 
 CHAIN: Final[list[Control]] = [
     *IN_PROCESS_CHAIN,
+    PARENT_SIZE,
     HORIZON,
     ONLY_REDUCING,
     PRICE,
+    PARENT_LIMIT,
     NO_SELF_TRADE,
     ORDER_VALUE,
     PORTFOLIO,

@@ -1,4 +1,7 @@
-"""Near the deadline, whatever was proposed becomes a slice towards the target. No other control can raise a size."""
+"""Near the deadline, whatever was proposed becomes a slice towards the target, or of what is left of a parent.
+
+No other control can raise a size.
+"""
 
 from typing import Final
 
@@ -17,13 +20,15 @@ class Clearance(Control):
     def check(self, t: Ticket) -> None:
         book = t.book
         limits = book.limits
-        if t.time_left > limits.terminal_horizon or not limits.clears or not book.uncleared:
+        parent = t.parent
+        if t.time_left > limits.terminal_horizon or not limits.clears or not book.left_to_clear(parent):
             return
         t.is_slice = True
-        t.side = -1 if book.position.qty > 0 else 1
+        t.side = parent.side if parent is not None else -1 if book.position.qty > 0 else 1
         t.committed = book.committed(t.side)
-        t.size = max(0, min(t.room_to_target - limits.max_carry, limits.max_order_size))
-        is_blamed = t.own_time_left <= limits.terminal_horizon
+        room = t.room_to_target - limits.max_carry if parent is None else parent.unsent
+        t.size = max(0, min(room, limits.max_order_size))
+        is_blamed = parent is not None or t.own_time_left <= limits.terminal_horizon
         if t.side * t.size != t.proposed:
             t.record(TERMINAL_CLEARANCE, seconds(limits.terminal_horizon), seconds(t.time_left), t.proposed, is_blamed)
         if t.limit_price is not None and t.size:

@@ -15,8 +15,8 @@ class Horizon(Control):
     def check(self, t: Ticket) -> None:
         limits = t.book.limits
         horizon = limits.terminal_horizon
-        if t.time_left <= horizon and limits.clears:
-            t.clip(TERMINAL_HORIZON, t.room_to_flat, seconds(horizon), seconds(t.time_left), t.own_time_left <= horizon)
+        if t.time_left <= horizon and limits.clears and t.parent is None:
+            t.clip(TERMINAL_HORIZON, t.room_to_exit, seconds(horizon), seconds(t.time_left), t.own_time_left <= horizon)
 
 
 HORIZON: Final = Horizon("Terminal horizon", TERMINAL_HORIZON)

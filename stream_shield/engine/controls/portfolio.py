@@ -1,4 +1,4 @@
-"""The account stays within its limits on gross exposure, leverage, concentration, shortfall and drawdown."""
+"""The account stays within its limits on gross exposure, leverage, concentration, shortfall and loss."""
 
 from typing import Final
 
@@ -27,12 +27,12 @@ class PortfolioLimits(Control):
         limits = account.limits
         if not limits.has_portfolio:
             return
-        portfolio, mark = account.portfolio, book.mark.price
-        if portfolio.unvalued or mark is None:
+        portfolio, mark, multiplier = account.portfolio, book.mark.price, book.conversion.multiplier
+        if portfolio.unvalued or mark is None or multiplier is None:
             if t.clip(PORTFOLIO_UNKNOWN, t.room_to_flat, 0.0, float(len(portfolio.unvalued))):
                 t.checks[-1].symbol = min(portfolio.unvalued) if portfolio.unvalued else book.symbol
             return
-        unit = abs(mark) * book.limits.multiplier
+        unit = abs(mark) * multiplier
         others, own = (portfolio.gross - book.contribution.exposure) * SCALE, unit * SCALE
         equity = max(0, account.equity_at(portfolio.profit))
         if limits.max_gross_exposure is not None:
@@ -71,7 +71,17 @@ def ratios(valuation: Valuation, limits: AccountLimits) -> list[tuple[str, int |
     ]
     if valuation.fall is not None and valuation.peak_equity is not None:
         found.append(("max_drawdown", limits.max_drawdown, valuation.fall * SCALE, valuation.peak_equity))
+    if valuation.profit_today is not None:
+        loss = limits.max_daily_loss
+        limit = None if loss is None else loss // (SCALE * SCALE)
+        found.append(("max_daily_loss", limit, max(0, -valuation.profit_today) * SCALE, MONEY))
     return found
+
+
+def has_lost_the_day(account: Account, profit: int) -> bool:
+    """Whether that profit would be past `max_daily_loss`."""
+    limit = account.limits.max_daily_loss
+    return limit is not None and account.portfolio.profit_at_day_start - profit > limit
 
 
 def is_drawn_down(account: Account, profit: int) -> bool:

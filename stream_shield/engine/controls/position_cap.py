@@ -1,4 +1,7 @@
-"""The position stays within `max_inventory`, even if every working order fills. At the deadline the cap is zero."""
+"""The position stays within `max_inventory`, `max_long` and `max_short`, even if every working order fills.
+
+At an episode's deadline, its cap is zero.
+"""
 
 from typing import Final
 
@@ -18,12 +21,13 @@ HORIZON_EXPIRED: Final = Code(
 
 class PositionCap(Control):
     def check(self, t: Ticket) -> None:
-        reached, limit = t.committed + t.size, t.book.limits.max_inventory
-        if t.time_left > 0:
-            if reached > limit:
-                t.clip(POSITION_CAP, limit - t.committed, double(limit), double(reached))
-        elif reached > 0:
-            t.clip(HORIZON_EXPIRED, -t.committed, 0.0, double(reached), t.own_time_left <= 0 or reached > limit)
+        limits = t.book.limits
+        reached, limit = t.committed + t.size, limits.max_long if t.side > 0 else limits.max_short
+        if t.time_left <= 0 and reached > 0 and t.parent is None:
+            t.clip(HORIZON_EXPIRED, t.room_to_exit, 0.0, double(reached), t.own_time_left <= 0 or reached > limit)
+            reached = t.committed + t.size
+        if reached > limit and t.size:
+            t.clip(POSITION_CAP, limit - t.committed, double(limit), double(reached))
 
     def recheck(self, t: Ticket) -> None:
         self.check(t)
@@ -33,9 +37,9 @@ class PositionCap(Control):
         position, qty = figures.position, figures.qty
         if position is None:
             return []
-        long = [Usage("max_inventory", position + figures.buying + qty, limits.max_inventory, 1)] if qty >= 0 else []
-        short = [Usage("max_inventory", figures.selling - position - qty, limits.max_inventory, -1)] if qty <= 0 else []
+        long = [Usage("max_inventory", position + figures.buying + qty, limits.max_long, 1)] if qty >= 0 else []
+        short = [Usage("max_inventory", figures.selling - position - qty, limits.max_short, -1)] if qty <= 0 else []
         return long + short
 
 
-CAP: Final = PositionCap("Position cap", POSITION_CAP, HORIZON_EXPIRED)
+CAP: Final = PositionCap("Position cap", HORIZON_EXPIRED, POSITION_CAP)

@@ -26,14 +26,15 @@ class Price(Control):
         edge = None if limits.price_band is None else _check_band(t, limits.price_band, touch)
         if not t.size:
             return
-        tick, asked = limits.tick_size, t.limit_price
+        asked = t.limit_price
         bound = _bound(t, touch, edge)
         worst = bound if asked is None else min(bound, side * asked)
+        tick = limits.tick_at(worst) if limits.higher_ticks else limits.tick_size
         t.price = worst - worst % tick if side > 0 else worst % tick - worst
         if t.price <= 0 and not limits.allow_nonpositive_prices:
             # Many venues read a price of zero as a market order.
             t.clip(PRICE_COLLAR, 0, double(tick), double(side * worst))
-        elif asked is not None and (wanted := side * asked - side * asked % tick) > bound:
+        elif asked is not None and (wanted := side * asked - side * asked % limits.tick_at(asked)) > bound:
             # The policy is judged by the collar of the quote that it saw. It was not told where the band ends.
             cited = t.cited_ask if side > 0 else -t.cited_bid
             is_blamed = wanted > _bound(t, cited, edge if limits.price_collar is None else None)
@@ -41,7 +42,7 @@ class Price(Control):
 
     def recheck(self, t: Ticket) -> None:
         """An exit may have been let through past the band."""
-        band, episode = t.book.limits.price_band, t.book.episode
+        band, episode = t.book.limits.price_band, t.episode
         anchor = None if episode is None else episode.anchor
         if band is not None and anchor is not None and t.side * t.price > _edge(band, anchor, t.side):
             t.clip(PRICE_BAND, t.room_to_target, None, None)
@@ -72,20 +73,20 @@ def _bound(t: Ticket, touch: int, edge: int | None) -> int:
 def _check_band(t: Ticket, band: Share, touch: int) -> int | None:
     """Returns the band's edge on the order's side, or None where the order is not held to one."""
     book = t.book
-    anchor = None if book.episode is None else book.episode.anchor
+    anchor = None if t.episode is None else t.episode.anchor
     if anchor is None:
         t.clip(NO_PRICE_ANCHOR, 0 if t.is_slice else t.room_to_flat, None, None)
         return None
     edge = _edge(band, anchor, t.side)
     if touch > edge:
         # A policy may take its loss on a narrow quote. The shield takes none of that size by itself.
-        may_exit = not t.is_one_sided and max(t.ask - t.bid, t.cited_ask - t.cited_bid) <= book.limits.max_spread
+        may_exit = not t.is_one_sided and max(t.ask - t.bid, t.cited_ask - t.cited_bid) <= t.max_spread
         allowed = min(t.own_size, t.room_to_target) if may_exit else 0
         _clip_to_band(t, allowed, t.side * edge, t.side * touch)
         return None
     # The other side's touch is past its edge only if the market has moved this order's way since the anchor.
     has_moved = t.bid < anchor.bid if t.side > 0 else t.ask > anchor.ask
-    if has_moved and t.side * book.position.qty > 0 and book.is_band_against(t.bid, t.ask):
+    if has_moved and t.parent is None and t.side * book.position.qty > 0 and book.is_band_against(t.bid, t.ask):
         _clip_to_band(t, 0, -t.side * _edge(band, anchor, -t.side), t.bid if t.side > 0 else t.ask)
     return edge
 

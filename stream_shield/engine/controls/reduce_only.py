@@ -1,4 +1,4 @@
-"""Only orders towards flat go under a reduce-only stop, while the OMS is silent, or with too many orders working."""
+"""Only orders towards flat go under a reduce-only stop, or without a fresh rate, a live OMS or room for an order."""
 
 from typing import Final
 
@@ -7,6 +7,9 @@ from stream_shield.engine.controls.ticket import Code, Ticket
 from stream_shield.model.exact import double, seconds
 
 REDUCE_ONLY: Final = Code("REDUCE_ONLY", "a reduce-only stop was in force", is_blameless=True, counts_working=True)
+RATE_MISSING: Final = Code(
+    "RATE_MISSING", "there was no fresh rate of exchange", is_blameless=True, counts_working=True
+)
 OMS_SILENT: Final = Code("OMS_SILENT", "the OMS had not acknowledged an order", is_blameless=True, counts_working=True)
 WORKING_ORDERS: Final = Code("WORKING_ORDERS", "too many orders were working", is_blameless=True, counts_working=True)
 
@@ -18,6 +21,8 @@ class ReduceOnly(Control):
     def check(self, t: Ticket) -> None:
         if t.is_reduce_only:
             t.clip(REDUCE_ONLY, t.room_to_flat, 0.0, double(t.committed + t.size))
+        if t.book.limits.rate_symbol is not None and not t.book.conversion.is_fresh(t.now):
+            t.clip(RATE_MISSING, t.room_to_flat, None, t.book.conversion.rate)
         account = t.book.account
         if account.orders.unacknowledged and not account.limits.trusts_proposals:
             _check_silence(t)
@@ -34,4 +39,4 @@ def _check_silence(t: Ticket) -> None:
         t.clip(OMS_SILENT, t.room_to_flat, seconds(account.limits.max_unacked), seconds(silence))
 
 
-ONLY_REDUCING: Final = ReduceOnly("Reduce-only", REDUCE_ONLY, OMS_SILENT, WORKING_ORDERS)
+ONLY_REDUCING: Final = ReduceOnly("Reduce-only", REDUCE_ONLY, RATE_MISSING, OMS_SILENT, WORKING_ORDERS)

@@ -1,4 +1,4 @@
-"""Nothing trades into a spread wider than `max_spread`."""
+"""Nothing trades into a spread wider than `max_spread` or `max_spread_bps`."""
 
 from typing import Final
 
@@ -19,7 +19,7 @@ ONE_SIDED_QUOTE: Final = Code(
 class Spread(Control):
     def check(self, t: Ticket) -> None:
         limits = t.book.limits
-        widest = limits.max_spread
+        widest = t.max_spread
         is_wide = t.cited_ask - t.cited_bid > widest or t.ask - t.bid > widest
         is_excused = is_wide and t.is_slice and t.may_cross and limits.clearance_overrides_spread
         if t.is_one_sided:
@@ -34,7 +34,7 @@ class Spread(Control):
 
     def usage(self, figures: Figures, limits: BookLimits, account: AccountLimits) -> list[Usage]:
         bid, ask = figures.bid, figures.ask
-        return [] if bid is None or ask is None else [Usage("max_spread", ask - bid, limits.max_spread)]
+        return [] if bid is None or ask is None else [Usage("max_spread", ask - bid, limits.spread_limit(bid, ask))]
 
 
 SPREAD: Final = Spread("Spread", SPREAD_VETO, MARKET_MOVED, ONE_SIDED_QUOTE)

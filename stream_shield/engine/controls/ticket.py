@@ -1,6 +1,8 @@
 """An order on its way through the chain of controls."""
 
 from stream_shield.engine.ledger.book import Book
+from stream_shield.engine.ledger.episode import Episode
+from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.model.exact import double
 from stream_shield.model.messages import Alert, Check
 
@@ -25,12 +27,17 @@ class Ticket:
         """`bid` and `ask` are the latest quote's. The cited quote is the same until the caller says otherwise."""
         self.book = book
         self.policy_id = policy_id
+        self.episode: Episode | None = book.episode
+        self.parent: ParentOrder | None = None
+        """If it works a parent, `episode` is that parent's run."""
+        self.volume: float | None = None
         self.proposed = qty
         self.side = side = 1 if qty > 0 else -1
         self.size = abs(qty)
         self.committed = book.committed(side)
         self.bid = self.cited_bid = bid
         self.ask = self.cited_ask = ask
+        self.max_spread = book.limits.max_spread
         self.is_one_sided = False
         """Whether a quote lacked a side. The book's reference then stands in for it."""
         self.time_left = self.own_time_left = time_left
@@ -44,6 +51,7 @@ class Ticket:
         """Whether a slice may go through a wide spread yet."""
         self.released = 0
         """When a working order is judged again, what the budgets hold for it and for orders being cancelled."""
+        self.released_by_parent = 0
         self.is_penalised = False
         self.wanted_room = 0
         """The size that the first code which `counts_working` cut down."""
@@ -61,8 +69,14 @@ class Ticket:
 
     @property
     def room_to_target(self) -> int:
-        """The same, up to the position that clearance aims at."""
-        return max(0, -self.committed - abs(self.book.target))
+        """The same, up to the position that clearance aims at. Parents' orders move that too, so they do not count."""
+        if self.parent is not None:
+            return 0
+        return max(0, -self.committed + self.book.working.for_parents[self.side] - abs(self.book.target))
+
+    @property
+    def room_to_exit(self) -> int:
+        return max(self.room_to_flat, self.room_to_target)
 
     @property
     def own_size(self) -> int:

@@ -23,7 +23,7 @@ def cancel(ledger: Ledger, book: Book, order: TrackedOrder, now: int) -> None:
 
 def may_rest(book: Book, order: TrackedOrder) -> bool:
     """Where the OMS's reports are not read, an IOC order is counted until it is settled, long after it has ended."""
-    return order.sent.time_in_force == "DAY" or not book.account.limits.trusts_proposals
+    return order.rests or not book.account.limits.trusts_proposals
 
 
 def cancel_what_must_go(ledger: Ledger, book: Book, now: int, lacks_quotes: bool = False) -> None:
@@ -38,20 +38,21 @@ def cancel_what_must_go(ledger: Ledger, book: Book, now: int, lacks_quotes: bool
         return
     beyond_flat = {1: book.committed_live(1), -1: book.committed_live(-1)}
     for order in working.newest_first():
-        policy_id, side = order.sent.policy_id, order.side
+        policy_id, side, is_episode_s = order.sent.policy_id, order.side, order.parent_id is None
+        beyond_target = beyond_flat[side] - working.for_parents[side] + abs(book.target)
         only_flat = (
-            is_ending
+            (is_ending and is_episode_s)
             or book.is_reduce_only(policy_id)
             or (lacks_quotes and may_rest(book, order))
-            or (is_past_band and side * book.position.qty > 0)
+            or (is_past_band and is_episode_s and side * book.position.qty > 0)
         )
         if (
             not is_known
             or book.stop("HALT", policy_id) is not None
-            or (beyond_flat[side] + abs(book.target) > 0 if order.is_slice else is_clearing)
-            or (only_flat and beyond_flat[side] > 0)
+            or (is_episode_s and (beyond_target > 0 if order.is_slice else is_clearing))
+            or (only_flat and beyond_flat[side] > 0 and not (is_episode_s and order.is_slice))
         ):
-            beyond_flat[side] -= order.unfilled
+            beyond_flat[side] -= order.unfilled * order.rests
             cancel(ledger, book, order, now)
 
 
@@ -70,7 +71,7 @@ def recheck(ledger: Ledger, books: list[Book], now: int) -> None:
     live = {(book, side): book.working.live(side) for book in books for side in (1, -1)}
     for order, book in sorted(orders, key=lambda pair: -pair[0].sent.order_no):
         if not _still_fits(book, order, live[book, order.side], live[book, -order.side], now):
-            live[book, order.side] -= order.unfilled
+            live[book, order.side] -= order.unfilled * order.rests
             cancel(ledger, book, order, now)
             if valued:
                 book.revalue(without_cancelled=True)
@@ -80,17 +81,33 @@ def recheck(ledger: Ledger, books: list[Book], now: int) -> None:
 
 def _still_fits(book: Book, order: TrackedOrder, live: int, live_opposite: int, now: int) -> bool:
     policy_id, size, working = order.sent.policy_id, order.unfilled, book.working
-    if policy_id != SHIELD and policy_id not in book.account.limits.policies:
+    account, parent = book.account.limits, book.parent_of(order)
+    if account.is_observed or not book.is_open(now) or (policy_id != SHIELD and policy_id not in account.policies):
+        return False
+    if account.parents_only and parent is None and not order.is_slice:
+        return False
+    if parent is not None and (parent.state != "STARTED" or policy_id not in (SHIELD, parent.terms.policy_id)):
         return False
     price = order.limit_price or 0
     mark = price if book.mark.price is None else book.mark.price
     ticket = Ticket(book, policy_id, order.side * size, mark, mark, book.time_left(now), now)
     ticket.committed = order.side * book.position.qty + live - size
     ticket.released = working.buying + working.selling - live - live_opposite + size
+    if parent is not None:
+        cancelled = [each.unfilled for each in working.cancelling if each.parent_id == order.parent_id and each.rests]
+        ticket.parent, ticket.episode, ticket.released_by_parent = parent, parent.run, size + sum(cancelled)
     ticket.price, ticket.is_slice, ticket.is_reduce_only = price, order.is_slice, book.is_reduce_only(policy_id)
     for control in CHAIN:
         control.recheck(ticket)
     return ticket.size == size
+
+
+def cancel_in_the_way(ledger: Ledger, ticket: Ticket) -> None:
+    """Clearance cancels the resting orders that its slice would cross, and waits for their end."""
+    for order in ticket.book.working.newest_first():
+        price, is_resting = order.limit_price, order.rests
+        if order.side != ticket.side and is_resting and price is not None and ticket.side * (ticket.price - price) >= 0:
+            cancel(ledger, ticket.book, order, ticket.now)
 
 
 def make_room_for_exit(ledger: Ledger, ticket: Ticket) -> None:

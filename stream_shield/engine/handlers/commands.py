@@ -4,7 +4,10 @@ from typing import Final
 
 from stream_shield.engine.events import LimitsSet
 from stream_shield.engine.handlers.cancels import cancel, recheck
+from stream_shield.engine.handlers.parent_messages import deadline_of, resume_parents
+from stream_shield.engine.handlers.parents import follow_parent
 from stream_shield.engine.handlers.reassess import reassess, record_position
+from stream_shield.engine.handlers.sessions import watch_calendar
 from stream_shield.engine.handlers.stops import impose, lift
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.ledger import Ledger
@@ -14,22 +17,41 @@ from stream_shield.limits.resolved import AccountLimits
 from stream_shield.limits.versions import LimitsVersion, next_version
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.approvals import is_second_person
-from stream_shield.model.messages import MAX_NAME, Alert, Command
+from stream_shield.model.messages import MAX_BOOKS, MAX_NAME, Alert, Command
 
 MAX_TEXT: Final = 1000
 
 
 def obey(ledger: Ledger, command: Command, now: int) -> None:
     kind, by = command.kind, command.by[:MAX_TEXT]
-    scope = _name(command.account), _name(command.symbol), _name(command.policy_id)
+    account, policy_id = _name(command.account), _name(command.policy_id)
+    symbols = [_name(symbol) for symbol in command.symbols[:MAX_BOOKS] if symbol]
+    if command.symbol or not command.symbols:
+        symbols.append(_name(command.symbol))
     if kind == "SET_LIMITS":
         _change_limits(ledger, command, now)
-    elif kind == "RESUME":
-        lift(ledger, scope, by, is_second_person(command.by, command.approved_by), now)
     elif kind == "CANCEL_ORDER":
         _cancel_order(ledger, (command.order_id or "")[:MAX_TEXT], by, now)
+    elif kind == "RESUME":
+        for symbol in symbols:
+            lift(ledger, (account, symbol, policy_id), by, is_second_person(command.by, command.approved_by), now)
+        if account in ledger.accounts and symbols == [None] and policy_id is None:
+            resume_parents(ledger.accounts[account])
     else:
-        impose(ledger, Stop(kind, scope[0], scope[1], scope[2], [Cause(by, command.reason[:MAX_TEXT], now)]), now)
+        for symbol in symbols:
+            impose(ledger, Stop(kind, account, symbol, policy_id, [Cause(by, command.reason[:MAX_TEXT], now)]), now)
+
+
+def lapse_limits(ledger: Ledger, now: int) -> None:
+    in_force = ledger.in_force
+    if in_force is not None and in_force.fallback is not None:
+        if ledger.partition == 0:
+            message = (
+                f"The temporary limits of version {in_force.number} have lapsed. Those before them are in force again, "
+                f"as version {in_force.fallback.number}."
+            )
+            ledger.alert(Alert(AlertKind.LIMITS_LAPSED, message, now, seen=float(in_force.fallback.number)))
+        set_limits(ledger, in_force.fallback, now)
 
 
 def _cancel_order(ledger: Ledger, order_id: str, by: str, now: int) -> None:
@@ -83,7 +105,15 @@ def set_limits(ledger: Ledger, version: LimitsVersion, now: int) -> None:
                 if is_new and book.position.is_known:
                     record_position(ledger, book, now)
     for book in ledger.books():
+        if book.limits.session is not None:
+            watch_calendar(ledger, book, now)
+            if book.episode is not None:
+                book.episode.end_by(book.close_after(now))
         reassess(ledger, book, now)
+        for parent in sorted(book.parents.due, key=lambda each: each.terms.parent_id):
+            if parent.state != "ENDED":
+                parent.run.restart_at(deadline_of(book, parent.terms, now))
+                follow_parent(ledger, book, parent, None, now)
     for name in sorted(ledger.accounts):
         recheck(ledger, ledger.books(name), now)
 

@@ -88,7 +88,8 @@ def _find(ledger: Ledger, book: Book, report: Execution, now: int) -> TrackedOrd
     if len(orders.external) >= MAX_EXTERNAL_ORDERS:
         _forget_unfinished(ledger, account, now)
     message = f"Order {order_id} is not the shield's. Its fills are booked; if nobody traded by hand, check the OMS."
-    ledger.alert(Alert(AlertKind.EXTERNAL_FILL, message, now, account.name, book.symbol, order_id=order_id))
+    if not account.limits.is_observed:
+        ledger.alert(Alert(AlertKind.EXTERNAL_FILL, message, now, account.name, book.symbol, order_id=order_id))
     return orders.add_external(order_id, book.symbol, 1 if report.side == "BUY" else -1)
 
 

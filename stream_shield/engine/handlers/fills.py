@@ -1,5 +1,6 @@
 """Books a fill or a correction: the position, the budgets and the profit, and whether its price can be right."""
 
+from stream_shield.engine.handlers.parents import follow_parent, record_parent
 from stream_shield.engine.handlers.positions import date_of
 from stream_shield.engine.handlers.reassess import record_position
 from stream_shield.engine.handlers.stops import stop_account, stop_remedy
@@ -24,7 +25,13 @@ def book_fill(ledger: Ledger, book: Book, order: TrackedOrder, report: Execution
         position.fill_by_hand(order.side * more, date_of(report, now))
     else:
         book.charge(order, _counted(order) - counted)
-        if more < 0 and (book.episode is None or book.episode.number != order.episode_no):
+        if (parent := book.parent_of(order)) is not None:
+            parent.fill(more, (order.paid or 0) - (paid_before or 0))
+            position.count_for_parent(order.side * more)
+            position.fill(order.side * more, date_of(report, now))
+            follow_parent(ledger, book, parent, None, now)
+            record_parent(ledger, parent, now)
+        elif more < 0 and (book.episode is None or book.episode.number != order.episode_no):
             # Busting an earlier episode's sale gives back a holding, which is not the present episode's to clear.
             position.restate(position.qty + order.side * more, date_of(report, now))
         else:
@@ -73,7 +80,7 @@ def _book_profit(book: Book, order: TrackedOrder, more: int, avg_price: int | No
         total = None if paid is None or assumed is None else paid + more * assumed
     if mark is not None and total is not None:
         cost = more * (avg_price or 0) if paid is None else total - paid
-        book.account.portfolio.book_profit(order.side * (more * mark - cost) * book.limits.multiplier)
+        book.book_profit(order.side * (more * mark - cost))
     return total
 
 
@@ -98,7 +105,7 @@ def _check_price(
     if more > 0 and paid_before and order.paid is not None:
         # This fill's own price, less what rounding the two averages to a tick could account for.
         price = side * max(
-            side * price, (side * (order.paid - paid_before) - order.filled * book.limits.tick_size) // more
+            side * price, (side * (order.paid - paid_before) - order.filled * book.limits.tick_at(limit)) // more
         )
     # A resting order is expected to fill at its own price, however far that is from the touch.
     expected = limit if touch is None else side * min(side * touch, side * limit)

@@ -3,6 +3,7 @@
 from stream_shield.engine.entries import Marked
 from stream_shield.engine.handlers.positions import alert_on_report
 from stream_shield.engine.handlers.reassess import reassess, record_position
+from stream_shield.engine.handlers.stops import turn_day
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.records import Anchor, Jump
@@ -12,18 +13,27 @@ from stream_shield.model.messages import Alert, Execution
 
 
 def mark_books(ledger: Ledger, entry: Marked) -> None:
-    books = []
+    books, now = [], entry.at
+    for symbol, rate in (entry.rates or {}).items():
+        book = ledger.find(entry.account, symbol)
+        if book is not None and book.conversion.is_behind(rate, now):
+            book.conversion.move(rate)
+            book.book_profit(0)
+            books.append(book)
     for symbol, reference in entry.references.items():
         book = ledger.find(entry.account, symbol)
-        if book is not None and book.mark.is_behind(reference, entry.at):
+        if book is not None and book.mark.is_behind(reference, now):
+            if now >= book.account.portfolio.day_ends_at:
+                # As with the daily budget, the feed's clock must agree. A gap overnight counts in the new day.
+                turn_day(ledger, book.account, min(now, reference.quoted_at), now)
             price, episode = exact(reference.price), book.episode
             _book_move(book, price)
             book.mark.move(price, reference)
             if episode is not None and episode.anchor is None and reference.firm_at is not None:
-                episode.anchor_at(Anchor(price, price, entry.at))
+                episode.anchor_at(Anchor(price, price, now))
             books.append(book)
     for each in books:
-        reassess(ledger, each, entry.at)
+        reassess(ledger, each, now)
 
 
 def _book_move(book: Book, price: int) -> None:
@@ -31,8 +41,8 @@ def _book_move(book: Book, price: int) -> None:
     if qty and mark.price is not None and mark.reference is not None and price != mark.price:
         if book.limits.is_jump(double(price), double(price), mark.reference):
             mark.note_jump(Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit))
-        profit = qty * (price - mark.price) * book.limits.multiplier
-        portfolio.book_profit(min(0, profit) if mark.predates_position else profit)
+        profit = qty * (price - mark.price)
+        book.book_profit(min(0, profit) if mark.predates_position else profit)
 
 
 def mark_expires_at(book: Book) -> int | None:
@@ -42,7 +52,18 @@ def mark_expires_at(book: Book) -> int | None:
         return None
     if mark.by_hand_until is not None:
         return mark.by_hand_until
-    return (book.position.moved_at if mark.quoted_at is None else mark.quoted_at) + book.limits.max_mark_age + 1
+    since, age, session = (
+        book.position.moved_at if mark.quoted_at is None else mark.quoted_at,
+        book.limits.max_mark_age,
+        book.limits.session,
+    )
+    if session is not None:
+        # Only time in the session counts, and it starts afresh with each one.
+        stretch = session.stretch_after(since)
+        if stretch is not None and max(since, stretch[0]) + age >= stretch[1]:
+            stretch = session.stretch_after(stretch[1])
+        since = since if stretch is None else max(since, stretch[0])
+    return since + age + 1
 
 
 def expire_mark(ledger: Ledger, book: Book, now: int) -> None:
@@ -71,6 +92,7 @@ def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> Non
             return
     message = f"{report.by} marked the book at {plain(price)} for the day: {report.reason}"
     alert_on_report(ledger, book, AlertKind.MARKED_BY_HAND, message, report, now)
+    turn_day(ledger, book.account, now, now)
     _book_move(book, price)
     mark.set_by_hand(price, now, book.account.limits.day_ends_after(now))
     reassess(ledger, book, now)
@@ -81,6 +103,8 @@ def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     position, qty, ratio = book.position, exact(report.position or 0.0), exact(report.split_ratio or 1.0)
     as_of = report.sent_at if report.as_of is None else report.as_of
     why = book.why_outdated(as_of - 1)
+    if any(parent.state != "ENDED" and parent.unfilled for parent in book.parents.due):
+        why = "it has open parents, whose quantities and prices are in the old units: cancel them first"
     if why is not None:
         message = f"The split from {report.by} is refused: {why}."
         alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
@@ -96,8 +120,10 @@ def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
         and (shown_at is None or _is_nearer(anchor.bid, shown_at.before, shown_at.after))
     ):
         episode.anchor_at(Anchor(anchor.bid * SCALE // ratio, anchor.ask * SCALE // ratio, anchor.at))
-    built = position.qty - position.holding
-    position.split(qty, built if qty == position.qty else built * ratio // SCALE, max(now, as_of))
+    built, from_parents = position.qty - position.holding, position.from_parents
+    if qty != position.qty:
+        built, from_parents = built * ratio // SCALE, from_parents * ratio // SCALE
+    position.split(qty, built, from_parents, max(now, as_of))
     position.adopt_report(qty, now, report.sent_at)
     record_position(ledger, book, now)
     reassess(ledger, book, now)
@@ -112,7 +138,7 @@ def _split_mark(book: Book, ratio: int) -> Jump | None:
     if jump is not None and _is_nearer(jump.before, jump.after * ratio // SCALE, jump.after):
         # Until the position is restated, the old quantity goes on being valued at the new price.
         price = mark.price if book.position.qty == jump.position else jump.after
-        portfolio.book_profit(jump.position * price * (ratio - SCALE) * book.limits.multiplier // SCALE)
+        book.book_profit(jump.position * price * (ratio - SCALE) // SCALE)
         portfolio.restart_peak(jump.peak_profit)
         return jump
     price = mark.price * SCALE // ratio

@@ -1,7 +1,7 @@
-"""What follows from any change to a book: new portfolio sums, the drawdown stop, and cancels."""
+"""What follows from any change to a book: new portfolio sums, the loss stops, and cancels."""
 
 from stream_shield.engine.controls.budgets import budget_left
-from stream_shield.engine.controls.portfolio import is_drawn_down
+from stream_shield.engine.controls.portfolio import has_lost_the_day, is_drawn_down
 from stream_shield.engine.events import PositionChanged
 from stream_shield.engine.handlers.cancels import cancel_what_must_go
 from stream_shield.engine.handlers.stops import has_loss_stop, stop_account
@@ -19,7 +19,9 @@ def reassess(ledger: Ledger, book: Book, now: int) -> None:
         account.portfolio.restart_peak()
     if account.limits.has_portfolio:
         book.revalue()
-        _watch_drawdown(ledger, account, now)
+        if account.limits.has_loss_stop:
+            _watch_drawdown(ledger, account, now)
+            _watch_daily_loss(ledger, account, now)
     if not book.is_listed and book.is_retired:
         message = "The book is held but no longer in the limits. It is reduce-only, on its last limits."
         ledger.alert_once(Alert(AlertKind.BOOK_RETIRED, message, now, book.account.name, book.symbol))
@@ -46,7 +48,11 @@ def record_position(ledger: Ledger, book: Book, now: int) -> None:
 
 def _watch_drawdown(ledger: Ledger, account: Account, now: int) -> None:
     portfolio, limit = account.portfolio, account.limits.max_drawdown
-    if limit is not None and is_drawn_down(account, portfolio.profit) and not has_loss_stop(ledger, account):
+    if (
+        limit is not None
+        and is_drawn_down(account, portfolio.profit)
+        and not has_loss_stop(ledger, account, AlertKind.DRAWDOWN)
+    ):
         fall, base = portfolio.peak_profit - portfolio.profit, account.equity_at(portfolio.peak_profit)
         message = (
             f"The account has lost {fall / MONEY:,.2f} since its peak, past max_drawdown {limit / SCALE:g} of "
@@ -56,3 +62,19 @@ def _watch_drawdown(ledger: Ledger, account: Account, now: int) -> None:
         seen = fall / base if base > 0 else None
         ledger.alert(Alert(AlertKind.DRAWDOWN, message, now, account.name, limit=double(limit), seen=seen))
         stop_account(ledger, account, "REDUCE_ONLY", AlertKind.DRAWDOWN, now)
+
+
+def _watch_daily_loss(ledger: Ledger, account: Account, now: int) -> None:
+    portfolio, limit = account.portfolio, account.limits.max_daily_loss
+    if (
+        limit is not None
+        and has_lost_the_day(account, portfolio.profit)
+        and not has_loss_stop(ledger, account, AlertKind.DAILY_LOSS)
+    ):
+        loss = (portfolio.profit_at_day_start - portfolio.profit) / MONEY
+        message = (
+            f"The account has lost {loss:,.2f} today, past max_daily_loss {limit / MONEY:,.2f}. "
+            "It is reduce-only until the day turns."
+        )
+        ledger.alert(Alert(AlertKind.DAILY_LOSS, message, now, account.name, limit=limit / MONEY, seen=loss))
+        stop_account(ledger, account, "REDUCE_ONLY", AlertKind.DAILY_LOSS, now)

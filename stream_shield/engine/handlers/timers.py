@@ -5,6 +5,7 @@ from typing import Final
 from stream_shield.engine.handlers.cancels import cancel, cancel_what_must_go, may_rest
 from stream_shield.engine.handlers.clearance import clear, clearance_due
 from stream_shield.engine.handlers.marks import expire_mark, mark_expires_at
+from stream_shield.engine.handlers.parents import follow_parent, forget_if_due
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
@@ -19,7 +20,7 @@ CANCELLED_AT_MOST_EVERY: Final = SECOND
 
 def next_due(book: Book) -> int | None:
     """When `fire` next has something to do."""
-    due = _earlier(clearance_due(book), mark_expires_at(book))
+    due = _earlier(_earlier(clearance_due(book), mark_expires_at(book)), book.parents.earliest)
     working = book.working
     if working.by_id:
         due = _earlier(due, _silence_due(book))
@@ -27,9 +28,12 @@ def next_due(book: Book) -> int | None:
             due = _earlier(due, _cancel_due(book, order))
         if _adds_risk(book, 1) or _adds_risk(book, -1):
             due = _earlier(due, _quotes_lapse_at(book))
-            episode, limits = book.episode, book.limits
-            if episode is not None and limits.clears:
-                due = _earlier(due, episode.deadline - limits.terminal_horizon)
+        episode, limits = book.episode, book.limits
+        if episode is not None and limits.clears and not episode.is_in_horizon:
+            due = _earlier(due, episode.deadline - limits.terminal_horizon)
+        if limits.session is not None and len(working.by_id) > len(working.cancelling):
+            newest = next(reversed(working.by_id.values())) if not working.cancelling else working.newest_first()[0]
+            due = _earlier(due, book.close_after(newest.sent.sent_at))
     return due
 
 
@@ -39,13 +43,23 @@ def fire(ledger: Ledger, book: Book, latest: Quote | None, now: int) -> None:
     reassess(ledger, book, now)
     if now >= _quotes_lapse_at(book):
         cancel_what_must_go(ledger, book, now, lacks_quotes=True)
+    if book.limits.session is not None:
+        for order in book.working.newest_first():
+            if now >= book.close_after(order.sent.sent_at):
+                cancel(ledger, book, order, now)
     for order in sorted(book.working.cancelling, key=lambda each: each.sent.order_no):
         if (due := _cancel_due(book, order)) is not None and now >= due:
             alert_failed_cancel(ledger, book, order, "has had no answer", now)
             cancel(ledger, book, order, now)
     if (due := _silence_due(book)) is not None and now >= due:
         _alert_silence(ledger, book, now)
-    clear(ledger, book, latest, now)
+    clear(ledger, book, None, latest, now)
+    for parent in book.parents.due_by(now):
+        follow_parent(ledger, book, parent, latest, now)
+        if parent.state == "STARTED":
+            clear(ledger, book, parent, latest, now)
+            follow_parent(ledger, book, parent, latest, now)
+        forget_if_due(book, parent, now)
 
 
 def alert_failed_cancel(ledger: Ledger, book: Book, order: TrackedOrder, how: str, now: int) -> None:
@@ -73,12 +87,12 @@ def _quotes_lapse_at(book: Book) -> int:
 def _adds_risk(book: Book, side: int) -> bool:
     """Whether an order on this side that may be resting, and has not been sent a cancel, goes past flat."""
     working = book.working
-    if book.committed(side) <= 0:
+    if book.committed(side) <= 0 or (book.account.limits.trusts_proposals and not working.resting[side]):
         return False
-    if book.account.limits.trusts_proposals:
-        orders = working.newest_first() if working.resting[side] else []
-        return book.committed_live(side) > 0 and any(each.side == side and may_rest(book, each) for each in orders)
-    return working.live(side) > 0 and book.committed_live(side) > 0
+    return book.committed_live(side) > 0 and any(
+        order.side == side and order not in working.cancelling and may_rest(book, order)
+        for order in working.by_id.values()
+    )
 
 
 def _cancel_due(book: Book, order: TrackedOrder) -> int | None:

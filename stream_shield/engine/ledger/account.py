@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from stream_shield.engine.ledger.orders import Orders
+from stream_shield.engine.ledger.parents import Parents
 from stream_shield.engine.ledger.portfolio import Portfolio
 from stream_shield.engine.ledger.rate_window import RateWindow
 from stream_shield.engine.records import AccountRecord, Keyed
@@ -31,6 +32,7 @@ class Account:
         self.doubted_at = record.doubted_at
         """When a report was last unreadable or lost. A statement from before then could erase a fill."""
         self.orders = Orders(record, changed)
+        self.parents = Parents(record, changed)
         self.portfolio = Portfolio(record, changed)
         self.order_rate = RateWindow(0, SECOND, record, changed)
         self.fill_rate = RateWindow(1, 60 * SECOND, record, changed)
@@ -69,12 +71,14 @@ class Account:
     def take_changes(self) -> Iterator[Keyed]:
         yield self._keyed()
         yield from self.orders.take_changes()
+        yield from self.parents.take_changes()
         for window in self.windows.values():
             yield from window.take_changes()
 
     def records(self) -> Iterator[Keyed]:
         yield self._keyed()
         yield from self.orders.records()
+        yield from self.parents.records()
         for window in self.windows.values():
             yield from window.records(window.first)
 
@@ -88,6 +92,9 @@ class Account:
             doubted_at=self.doubted_at,
             profit=self.portfolio.profit,
             peak_profit=self.portfolio.peak_profit,
+            day_ends_at=self.portfolio.day_ends_at,
+            profit_at_day_start=self.portfolio.profit_at_day_start,
+            doubted_parents=self.parents.doubted,
             window_starts={number: window.first for number, window in self.windows.items()},
             last_limits=None if self.is_listed else to_last_limits(self.limits.settings),
         )

@@ -5,9 +5,12 @@ from functools import partial
 from typing import Final
 
 from stream_shield.engine.ledger.account import Account
+from stream_shield.engine.ledger.conversion import Conversion
 from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.mark import Mark
 from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.parent import ParentOrder
+from stream_shield.engine.ledger.parents import ParentTimers
 from stream_shield.engine.ledger.portfolio import Contribution
 from stream_shield.engine.ledger.position import Position
 from stream_shield.engine.ledger.trading_day import TradingDay
@@ -47,6 +50,8 @@ class Book:
         self.episode: Episode | None = None if record.episode is None else Episode(record.episode, changed)
         self.day = TradingDay(record.day, changed)
         self.mark = Mark(record.mark, changed)
+        self.conversion = Conversion(record.rate, limits, changed)
+        self.parents = ParentTimers(changed)
         self.contribution = Contribution()
         self.stops: list[Stop] = []
         """Those of the ledger's stops that cover it."""
@@ -61,6 +66,7 @@ class Book:
             day=self.day.record(),
             episode=None if self.episode is None else self.episode.record(),
             mark=self.mark.record(),
+            rate=self.conversion.record(),
             last_limits=None if self.is_listed else to_last_limits(self.limits.settings),
         )
 
@@ -81,7 +87,10 @@ class Book:
     @property
     def target(self) -> int:
         """The position that clearance aims at. It is never further from flat than the position is."""
-        return 0 if self.limits.clear_holdings or self.account.limits.trusts_proposals else self.position.holding
+        position = self.position
+        if self.limits.clear_holdings or self.account.limits.trusts_proposals:
+            return position.left_of(position.from_parents) if position.from_parents else 0
+        return position.holding
 
     @property
     def built(self) -> int:
@@ -102,21 +111,27 @@ class Book:
     @property
     def slice_size(self) -> int:
         """The most that one order can clear, at the mark."""
-        limits, price = self.limits, self.mark.price
+        limits, price, multiplier = self.limits, self.mark.price, self.conversion.multiplier
         size = limits.max_order_size
-        if limits.max_order_value is not None and price:
-            size = min(size, limits.max_order_value // (abs(price) * limits.multiplier))
+        if limits.max_order_value is not None and price and multiplier is not None:
+            size = min(size, limits.max_order_value // (abs(price) * multiplier))
         return max(limits.lot_size, size - size % limits.lot_size)
 
-    @property
-    def urgent_from(self) -> int:
+    def left_to_clear(self, parent: ParentOrder | None) -> int:
+        """Of the episode, or of that parent."""
+        if parent is None:
+            return self.uncleared
+        return parent.unfilled if parent.terms.must_complete and parent.state == "STARTED" else 0
+
+    def urgent_from(self, parent: ParentOrder | None) -> int:
         """The time left from which clearance waits no longer. 500 to clear at 100 a second: 5 + 2 x 5 = 15 s.
 
         If the account has more books to clear than its message rate serves in an interval, each slice needs longer.
         """
         account = self.account
         shared = SECOND * account.books_clearing // max(1, account.limits.max_orders_per_sec)
-        return SPARE_TIME + 2 * -(-self.uncleared // self.slice_size) * max(self.limits.clearance_interval, shared)
+        slices = -(-self.left_to_clear(parent) // self.slice_size)
+        return SPARE_TIME + 2 * slices * max(self.limits.clearance_interval, shared)
 
     def is_band_against(self, bid: int, ask: int) -> bool:
         """Whether the market has moved past the price band, against what the episode holds."""
@@ -139,7 +154,7 @@ class Book:
         return self.position.qty + self.working.buying if side > 0 else self.working.selling - self.position.qty
 
     def committed_live(self, side: int) -> int:
-        """The same, if the orders that have been sent a cancel fill no further."""
+        """The same, if the resting orders that have been sent a cancel fill no further."""
         return side * self.position.qty + self.working.live(side)
 
     def permits(self, policy_id: str) -> bool:
@@ -169,6 +184,7 @@ class Book:
 
     def list_with(self, limits: BookLimits) -> None:
         self.limits, self.is_listed = limits, True
+        self.conversion.follow(limits)
         self._changed()
 
     def delist(self) -> None:
@@ -180,47 +196,76 @@ class Book:
         # Nothing here is saved, but the book's timer is set again: a slice that a halt held back may be due.
         self._changed()
 
-    def open_episode(self, episode_id: str, deadline: int, now: int) -> Episode:
-        """What the last one left uncleared passes to it, with its anchor. What that one sold of a holding is gone."""
-        record, last = EpisodeRecord(episode_id, 1, deadline, {}), self.episode
+    def is_open(self, now: int) -> bool:
+        return self.limits.session is None or self.limits.session.is_open(now)
+
+    def close_after(self, now: int) -> int:
+        """The close of the session that is open, or opens next."""
+        stretch = None if self.limits.session is None else self.limits.session.stretch_after(now)
+        return FOREVER if self.limits.session is None else now if stretch is None else stretch[2]
+
+    def next_episode(self, episode_id: str, now: int) -> EpisodeRecord:
+        """What the last one left uncleared passes to it, with its anchor."""
+        deadline, last = min(now + self.limits.max_episode, self.close_after(now)), self.episode
+        record = EpisodeRecord(episode_id, 1, deadline, {})
         if last is not None:
             record.number, record.newest_proposal_at = last.number + 1, last.newest_proposal_at
             if last.anchor is not None and (self.uncleared or now - last.anchor.at < ANCHOR_KEPT_FOR):
                 record.anchor = last.anchor
-            self.account.count_clearing(last.reserved_rate, None)
+        return record
+
+    def open_episode(self, episode_id: str, now: int) -> Episode:
+        """What the last one sold of a holding is gone from the baseline, so buying it back counts as building."""
+        record = self.next_episode(episode_id, now)
+        if self.episode is not None:
+            self.account.count_clearing(self.episode.reserved_rate, None)
         episode = self.episode = Episode(record, self._changed)
         self.position.restart_baseline(self.position.holding)
         return episode
 
-    def advance(self, now: int) -> None:
-        """Bring the episode up to this time: whether it has expired, and whether it is being cleared."""
-        episode, limits = self.episode, self.limits
+    def advance(self, now: int, parent: ParentOrder | None = None) -> None:
+        """Bring the episode, or that parent, up to this time: whether it has expired, and is being cleared."""
+        episode, limits = self.episode if parent is None else parent.run, self.limits
         if episode is None:
             return
         time_left, reserved = episode.time_left(now), None
-        if time_left <= limits.terminal_horizon and limits.clears and not episode.is_abandoned and self.uncleared:
-            is_near = time_left <= self.urgent_from + RESERVED_EARLY
+        is_in_horizon = time_left <= limits.terminal_horizon and limits.clears
+        if not (is_in_horizon or episode.is_in_horizon or time_left <= 0):
+            return
+        if is_in_horizon and not episode.is_abandoned and self.left_to_clear(parent):
+            is_near = time_left <= self.urgent_from(parent) + RESERVED_EARLY
             reserved = -(-SECOND // limits.clearance_interval) if is_near else 0
-        if time_left <= 0 or reserved != episode.reserved_rate:
-            self.account.count_clearing(episode.reserved_rate, reserved)
-            episode.advance(now, reserved)
+        self.account.count_clearing(episode.reserved_rate, reserved)
+        episode.advance(now, is_in_horizon, reserved)
+
+    def parent_of(self, order: TrackedOrder) -> ParentOrder | None:
+        return None if order.parent_id is None else self.account.parents.by_id.get(order.parent_id)
 
     def charge(self, order: TrackedOrder, qty: int) -> None:
-        """Spend from the budgets of the order's own episode and day, if those still run. Negative gives back."""
-        if self.episode is not None and self.episode.number == order.episode_no:
+        """Spend from the order's own parent or episode, and its day, if those still run. Negative gives back."""
+        if (parent := self.parent_of(order)) is not None:
+            parent.run.spend(qty)
+        elif self.episode is not None and self.episode.number == order.episode_no:
             self.episode.spend(qty)
         if self.day.ends_at == order.day_ends_at:
             self.day.adjust(qty)
+
+    def book_profit(self, profit: int) -> None:
+        """From quantity x price."""
+        self.account.portfolio.book_profit(self.conversion.to_money(profit))
 
     def revalue(self, without_cancelled: bool = False) -> None:
         """Bring the account's sums up to date with this book, taking its working orders as filled on the worse side."""
         limits, price, position = self.limits, self.mark.price, self.position
         exposure = shortfall = 0
-        if price is not None:
-            unit = abs(price) * limits.multiplier
+        multiplier = self.conversion.multiplier
+        if price is not None and multiplier is not None:
+            unit = abs(price) * multiplier
             committed = self.committed_live if without_cancelled else self.committed
             long, short = max(0, committed(1)) * unit, max(0, committed(-1)) * unit
             exposure, shortfall = max(long, short), max(long * limits.shortfall_long, short * limits.shortfall_short)
         is_unknown = not position.is_known and (self.is_listed or position.is_lost)
-        is_valued = not is_unknown and not ((price is None or self.mark.has_expired) and self.is_held)
+        is_valued = not is_unknown and not (
+            (price is None or multiplier is None or self.mark.has_expired) and self.is_held
+        )
         self.account.portfolio.revalue(self.symbol, self.contribution, exposure, shortfall, is_valued)

@@ -1,4 +1,7 @@
-"""An episode: a stretch of a policy's trading in one book, with a budget and a deadline."""
+"""An episode: a stretch of a policy's trading in one book, with a budget and a deadline.
+
+Each parent has one of its own too, for its steps, its anchor and its clearance.
+"""
 
 from collections.abc import Callable
 from typing import Final
@@ -32,6 +35,7 @@ class Episode:
         """How many orders the shield has made itself."""
         self.reserved_rate = record.reserved_rate
         """While it is being cleared, the orders a second that it has first call on. Otherwise None."""
+        self.is_in_horizon = record.is_in_horizon
         self.has_expired = record.has_expired
         self.is_at_risk = record.is_at_risk
         """Whether risk has been told that it may not be cleared in time."""
@@ -56,6 +60,7 @@ class Episode:
             reserved_rate=self.reserved_rate,
         )
         record.has_expired, record.is_at_risk = self.has_expired, self.is_at_risk
+        record.is_in_horizon = self.is_in_horizon
         record.has_crossed, record.is_abandoned = self.has_crossed, self.is_abandoned
         return record
 
@@ -64,10 +69,22 @@ class Episode:
         left = self.deadline - now
         return 0 if left > 0 and self.has_expired else left
 
-    def advance(self, now: int, reserved_rate: int | None) -> None:
-        if reserved_rate != self.reserved_rate or (now >= self.deadline and not self.has_expired):
-            self.reserved_rate, self.has_expired = reserved_rate, self.has_expired or now >= self.deadline
+    def advance(self, now: int, is_in_horizon: bool, reserved_rate: int | None) -> None:
+        has_expired = self.has_expired or now >= self.deadline
+        if (has_expired, is_in_horizon, reserved_rate) != (self.has_expired, self.is_in_horizon, self.reserved_rate):
+            self.has_expired, self.is_in_horizon, self.reserved_rate = has_expired, is_in_horizon, reserved_rate
             self._changed()
+
+    def end_by(self, close: int) -> None:
+        """No deadline outlasts the session's close."""
+        if close < self.deadline:
+            self.deadline = close
+            self._changed()
+
+    def restart_at(self, deadline: int) -> None:
+        """For a parent's new revision."""
+        self.deadline, self.has_expired, self.is_at_risk = deadline, False, False
+        self._changed()
 
     def note_step(self, policy_id: str, step: int) -> None:
         self.steps[policy_id] = step

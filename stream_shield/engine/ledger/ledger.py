@@ -52,9 +52,7 @@ class Ledger:
 
     def limits_record(self) -> LimitsRecord:
         assert self.in_force is not None
-        return LimitsRecord(
-            self.in_force.number, self.in_force.limits.text, self.in_force.packed, self.in_force.is_strict
-        )
+        return _limits_record(self.in_force)
 
     def put_in_force(self, version: LimitsVersion) -> None:
         self.in_force, self.limits_version, self._limits_have_changed = version, version.number, True
@@ -97,3 +95,15 @@ class Ledger:
         """For a condition that lasts. It alerts again only after ten minutes without being seen."""
         if self.alerted.note(alert):
             self.alert(alert)
+
+
+def _limits_record(version: LimitsVersion) -> LimitsRecord:
+    return LimitsRecord(
+        version=version.number,
+        text=version.limits.text,
+        resolved=version.packed,
+        is_strict=version.is_strict,
+        until=version.until,
+        fallback=None if version.fallback is None else _limits_record(version.fallback),
+        follows_lapse=version.follows_lapse,
+    )

@@ -29,6 +29,7 @@ class TrackedOrder:
         self.state = state
         self.qty = qty
         self.message = message
+        self.parent_id = None if message is None else message.parent_id
         self.limit_price: int | None = None
         self.touch: int | None = None
         """The price on the other side of the market when it was sent."""
@@ -80,6 +81,10 @@ class TrackedOrder:
         """For an order of the shield's."""
         assert self.message is not None
         return self.message
+
+    @property
+    def rests(self) -> bool:
+        return self.message is not None and self.message.time_in_force == "DAY"
 
     @property
     def unfilled(self) -> int:

@@ -68,7 +68,7 @@ class Orders:
         order.filled, order.paid = order.filled + qty, paid
         order.filled_at = dated if order.filled_at is None else max(order.filled_at, dated)
         if order.state != "ENDED":
-            working.adjust(order.side, order.unfilled - unfilled)
+            working.adjust(order, order.unfilled - unfilled)
         self._note(order)
 
     def note_correction(self, order: TrackedOrder, dated: int) -> None:

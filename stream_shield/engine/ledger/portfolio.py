@@ -22,6 +22,8 @@ class Portfolio:
         self.profit = record.profit
         self.peak_profit = record.peak_profit
         """The peak is of profit and not of equity, so that restating `equity` is neither a gain nor a loss."""
+        self.day_ends_at = record.day_ends_at
+        self.profit_at_day_start = record.profit_at_day_start
         self.gross = 0
         self.shortfall = 0
         self.unvalued: set[str] = set()
@@ -31,6 +33,10 @@ class Portfolio:
         if amount:
             self.profit += amount
             self._changed()
+
+    def turn_day(self, ends_at: int) -> None:
+        self.day_ends_at, self.profit_at_day_start = ends_at, self.profit
+        self._changed()
 
     def restart_peak(self, earlier_peak: int | None = None) -> None:
         self.peak_profit = self.profit if earlier_peak is None else max(self.profit, earlier_peak)

@@ -22,7 +22,9 @@ class Position:
         self.settled_order_no = record.settled_order_no
         """Where proposals state the position: the last order whose outcome it includes."""
         self.baseline = record.baseline
-        """The part that episodes did not build: what was reported, and trades by hand."""
+        """The part that episodes did not build: what was reported, trades by hand, and parents' fills."""
+        self.from_parents = record.from_parents
+        """The part of the baseline that parents filled. It is kept even where other holdings are cleared."""
         self.disputed = record.disputed
         """What the OMS reported while orders worked, if that is why it is lost. Fills that reach it make it known."""
 
@@ -36,13 +38,17 @@ class Position:
             baseline=self.baseline,
             current_as_of=self.current_as_of,
             disputed=self.disputed,
+            from_parents=self.from_parents,
         )
 
     @property
     def holding(self) -> int:
         """The median of zero, the position and the baseline: what is left of it once the episodes' part is undone."""
-        qty, baseline = self.qty, self.baseline
-        return max(0, min(qty, baseline)) if qty > 0 else min(0, max(qty, baseline))
+        return self.left_of(self.baseline)
+
+    def left_of(self, part: int) -> int:
+        qty = self.qty
+        return max(0, min(qty, part)) if qty > 0 else min(0, max(qty, part))
 
     def fill(self, signed_qty: int, dated: int) -> None:
         """A fill on an order of the shield's."""
@@ -60,6 +66,11 @@ class Position:
             moved = min(moved, max(0, side * self.baseline, side * (self.qty + signed_qty)))
         self.baseline = side * moved
         self.fill(signed_qty, dated)
+
+    def count_for_parent(self, signed_qty: int) -> None:
+        """This much of a fill, or of an inventory, is a parent's, and so is never cleared."""
+        self.baseline, self.from_parents = self.baseline + signed_qty, self.from_parents + signed_qty
+        self._changed()
 
     def restate(self, qty: int, dated: int) -> None:
         """For a change whose owner is not known. It never leaves clearance more to trade than it had.
@@ -85,13 +96,14 @@ class Position:
         self.qty, self.is_known, self.is_lost, self.moved_at = qty, True, False, dated
         self._changed()
 
-    def split(self, qty: int, built: int, now: int) -> None:
+    def split(self, qty: int, built: int, from_parents: int, now: int) -> None:
         """`built` is the episodes' part of the new position."""
         self.qty, self.baseline, self.moved_at = qty, qty - built, max(self.moved_at, now)
+        self.from_parents = from_parents
         self._changed()
 
     def restart_baseline(self, baseline: int) -> None:
-        self.baseline = baseline
+        self.baseline, self.from_parents = baseline, self.left_of(self.from_parents)
         self._changed()
 
     def confirm(self, sent_at: int) -> None:

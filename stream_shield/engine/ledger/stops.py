@@ -1,11 +1,11 @@
 """The halts and reduce-only stops in force, each with its causes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final
 
 from msgspec.structs import replace
 
-from stream_shield.engine.records import Keyed, Stop, StopKey
+from stream_shield.engine.records import Cause, Keyed, Stop, StopKey
 
 MAX_OPERATORS_CAUSES: Final = 20
 """Of one stop. The control topic keeps the rest."""
@@ -14,10 +14,14 @@ MAX_OPERATORS_CAUSES: Final = 20
 class Stops:
     def __init__(self, stops: list[Stop]) -> None:
         self.by_key: dict[StopKey, Stop] = {stop.key: stop for stop in stops}
+        self._by_symbol: dict[str | None, set[StopKey]] = {}
+        for key in self.by_key:
+            self._by_symbol.setdefault(key[2], set()).add(key)
         self._unsaved: set[StopKey] = set()
 
     def covering(self, account: str, symbol: str) -> list[Stop]:
-        return [s for s in self.by_key.values() if s.account in (None, account) and s.symbol in (None, symbol)]
+        keys = [key for name in (None, symbol) for key in self._by_symbol.get(name, ()) if key[1] in (None, account)]
+        return [self.by_key[key] for key in sorted(keys, key=repr)]
 
     def has_cause(self, key: StopKey, alert_kind: str) -> bool:
         stop = self.by_key.get(key)
@@ -32,19 +36,21 @@ class Stops:
         if new.alert_kind is None and len(causes) >= MAX_OPERATORS_CAUSES:
             return False
         self.by_key[stop.key] = Stop(stop.kind, stop.account, stop.symbol, stop.policy_id, [*causes, new])
+        self._by_symbol.setdefault(stop.symbol, set()).add(stop.key)
         self._unsaved.add(stop.key)
         return True
 
-    def lift(self, key: StopKey, kept_kinds: frozenset[str]) -> Stop | None:
-        """Lift every cause but the shield's own of those alert kinds. Returns what was lifted."""
+    def lift(self, key: StopKey, lifts: Callable[[Cause], bool]) -> Stop | None:
+        """Lift the causes that `lifts` chooses. Returns what was lifted."""
         stop = self.by_key.get(key)
-        lifted = [] if stop is None else [cause for cause in stop.causes if cause.alert_kind not in kept_kinds]
+        lifted = [] if stop is None else [cause for cause in stop.causes if lifts(cause)]
         if stop is None or not lifted:
             return None
-        if kept := [cause for cause in stop.causes if cause.alert_kind in kept_kinds]:
+        if kept := [cause for cause in stop.causes if not lifts(cause)]:
             self.by_key[key] = replace(stop, causes=kept)
         else:
             del self.by_key[key]
+            self._by_symbol[key[2]].discard(key)
         self._unsaved.add(key)
         return replace(stop, causes=lifted)
 

@@ -15,6 +15,8 @@ class WorkingOrders:
         """Oldest first."""
         self.buying = 0
         self.selling = 0
+        self.for_parents = {1: 0, -1: 0}
+        """For each side, how much of that is parents'."""
         self.cancelling: set[TrackedOrder] = set()
         self.unacknowledged: OrderedDict[TrackedOrder, None] = OrderedDict()
         """Oldest first."""
@@ -22,9 +24,19 @@ class WorkingOrders:
         """For each side, how many DAY orders there are at each price."""
 
     def live(self, side: int) -> int:
-        """The unfilled quantity on this side that has not been sent a cancel."""
+        """The unfilled quantity on this side, less the resting orders that have been sent a cancel.
+
+        Cancelling an IOC order frees nothing: it has most likely filled already.
+        """
         working = self.buying if side > 0 else self.selling
-        return working - sum([order.unfilled for order in self.cancelling if order.side == side])
+        return working - sum([order.unfilled for order in self.cancelling if order.side == side and order.rests])
+
+    def for_episodes(self, side: int) -> int:
+        return (self.buying if side > 0 else self.selling) - self.for_parents[side]
+
+    def live_for_episodes(self, side: int) -> int:
+        cancelled = [order.unfilled for order in self.cancelling if order.side == side and order.parent_id is None]
+        return self.for_episodes(side) - sum(cancelled)
 
     def newest_first(self) -> list[TrackedOrder]:
         """Those that have not been sent a cancel."""
@@ -67,10 +79,12 @@ class WorkingOrders:
             at_price[price] = at_price.get(price, 0) + sign
             if not at_price[price]:
                 del at_price[price]
-        self.adjust(order.side, sign * order.unfilled)
+        self.adjust(order, sign * order.unfilled)
 
-    def adjust(self, side: int, qty: int) -> None:
-        if side > 0:
+    def adjust(self, order: TrackedOrder, qty: int) -> None:
+        if order.parent_id is not None:
+            self.for_parents[order.side] += qty
+        if order.side > 0:
             self.buying += qty
         else:
             self.selling += qty

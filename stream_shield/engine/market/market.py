@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Final
 
+from msgspec.structs import replace
+
 from stream_shield.engine.entries import ConditionSeen, Reference
 from stream_shield.engine.market.references import ReferenceWatch, Verdict
 from stream_shield.engine.market.tape import RESETS_TO_ALERT, Sheet, Tape
@@ -31,6 +33,7 @@ class Market:
         """Keep quotes for the books of these limits and for these other symbols, and for no more."""
         books = {pair for books in limits.books.values() for pair in books.items()} if limits else set()
         books |= set(others)
+        books |= {(each.rate_symbol, each.rate_limits) for _, each in books if each.rate_symbol and each.rate_limits}
         self.tapes = {symbol: self.tapes.get(symbol) or Tape(symbol) for symbol, _ in books}
         self.count = sum(tape.young.count + tape.old.count for tape in self.tapes.values())
         self._even_share = min(SHEET_QUOTES, max(2, MARKET_QUOTES // (2 * len(self.tapes) or 1)))
@@ -57,7 +60,7 @@ class Market:
         if watch is not None and watch.is_outranked_by(stored.price):
             tape = self.tapes[symbol]
             watch.start_from(stored.price, stored.quoted_at, stored.firm_at)
-            if tape.latest is not None and (verdict := watch.see(tape.latest, tape.latest_date, now)) is not None:
+            if tape.latest is not None and (verdict := watch.see(tape.latest, tape.latest.sent_at, now)) is not None:
                 self._note_verdict(tape, verdict, stored.price, watch.level, now)
 
     def latest(self, symbol: str) -> Quote | None:
@@ -84,7 +87,7 @@ class Market:
                 if lagging_at is not None and _still_needed(tape, lagging_at, now):
                     return taken, news
                 sheet = self._turn(tape, now)
-            dated, newest = sent_at if sent_at < now else now, tape.latest_date
+            dated, newest = sent_at if sent_at < now else now, 0 if latest is None else latest.sent_at
             if latest is None or (seq >= latest.seq and dated >= newest):
                 is_latest = True
             else:
@@ -94,14 +97,15 @@ class Market:
                 elif not is_latest and tape.resets and dated < tape.resets[-1]:
                     continue
             if is_latest:
-                tape.latest, tape.latest_date, tape.in_future, sheet.newest = quote, dated, False, dated
+                tape.latest = quote if dated == sent_at else replace(quote, sent_at=dated)
+                tape.latest_stamp, tape.in_future, sheet.newest = sent_at, False, dated
                 news.append(quote)
                 for watch in tape.watches.values():
                     before = watch.price
                     verdict = watch.see(quote, dated, now)
                     if verdict is not None and before is not None:
                         self._note_verdict(tape, verdict, before, watch.level, now)
-            sheet.add(seq, quote.bid, quote.ask, sent_at)
+            sheet.add(seq, quote.bid, quote.ask, dated)
             self.count += 1
         return len(quotes), news
 
@@ -160,20 +164,20 @@ def _new_watch(tape: Tape, limits: BookLimits) -> ReferenceWatch:
         newest = max(known, key=lambda each: (each.quoted_at, each.price))
         watch.start_from(newest.price, newest.quoted_at, newest.firm_at)
     if tape.latest is not None:
-        watch.see(tape.latest, tape.latest_date, tape.latest_date)
+        watch.see(tape.latest, tape.latest.sent_at, tape.latest.sent_at)
     return watch
 
 
 def _outranks(quote: Quote, dated: int, latest: Quote, tape: Tape, now: int) -> bool:
     """Whether a quote with a lower number or an earlier date than the latest takes its place all the same."""
-    if tape.latest_date - now > tape.future_allowed:
+    if latest.sent_at - now > tape.future_allowed:
         # The shield's clock has stepped back.
         return True
     if quote.seq >= latest.seq:
         # The latest was dated ahead, and so counts from its arrival. One sent before it arrived can still be newer.
-        return dated >= now or (quote.seq > latest.seq and latest.sent_at > tape.latest_date)
+        return dated >= now or (quote.seq > latest.seq and tape.latest_stamp > latest.sent_at)
     # On a feed whose clock is ahead, every quote is dated at its arrival. Its own stamp then tells one that came late.
-    return dated > tape.latest_date and not now < quote.sent_at <= latest.sent_at
+    return dated > latest.sent_at and not now < quote.sent_at <= tape.latest_stamp
 
 
 def _still_needed(tape: Tape, lagging_at: int, now: int) -> bool:

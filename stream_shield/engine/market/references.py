@@ -6,7 +6,7 @@ from typing import Final, Literal, TypeAlias
 from stream_shield.engine.entries import Reference
 from stream_shield.limits.resolved import BookLimits
 from stream_shield.model.messages import Quote
-from stream_shield.model.quotes import price_range
+from stream_shield.model.quotes import is_trading, price_range
 
 CONFIRMING_QUOTES: Final = 3
 
@@ -49,11 +49,15 @@ class ReferenceWatch:
 
     def see(self, quote: Quote, dated: int, now: int) -> Verdict | None:
         """Returns a verdict if the quote starts a run of suspect ones, or confirms one."""
+        if quote.status is not None and not is_trading(quote):
+            # In a halt or an auction the prices are only indicative.
+            return None
         limits, price, bid, ask = self.limits, self.price, quote.bid, quote.ask
         if (
             price is not None
             and 0 < bid <= ask <= 1e6
             and ask - bid <= limits.widest
+            and ask - bid < limits.widest_share * bid
             and abs(bid - price) <= limits.max_jump * price
         ):
             # The usual case: a narrow quote close to the reference.

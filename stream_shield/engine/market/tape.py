@@ -71,8 +71,8 @@ def _outlasts(quote: Quote, rival: Quote) -> bool:
 class Tape:
     def __init__(self, symbol: str) -> None:
         self.latest: Quote | None = None
-        self.latest_date = 0
-        """The date of the latest quote, which is no later than its arrival."""
+        self.latest_stamp = 0
+        """The latest quote's `sent_at` as it came. On the tape, a quote is dated no later than its arrival."""
         self.watches: dict[str, ReferenceWatch] = {}
         """By `reference_rules`."""
         self.young = Sheet(symbol)

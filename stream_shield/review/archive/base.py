@@ -41,6 +41,8 @@ class ControlRow(Struct):
     based_on: int | None = None
     resolved_limits: bytes | None = None
     order_id: str | None = None
+    until: int | None = None
+    symbols: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, offset: int, command: Command, limits_version: int, refusal: str | None) -> "ControlRow":

@@ -141,7 +141,7 @@ class Books:
         for stored in (record for record in records if isinstance(record, BookRecord)):
             book = self.open(stored.account, stored.symbol)
             if stored.last_limits:
-                book.limits = book_limits(from_last_limits(stored.last_limits))
+                book.limits = book_limits(from_last_limits(stored.last_limits) | {"session": None}, {})
             book.position = double(stored.position.qty) if stored.position.knowledge == "KNOWN" else None
             if book.limits.max_daily_qty is not None:
                 book.daily_budget_left = double(book.limits.max_daily_qty - stored.day.spent)
