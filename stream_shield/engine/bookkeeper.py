@@ -15,11 +15,11 @@ from stream_shield.engine.entries import (
 )
 from stream_shield.engine.events import AnyEvent
 from stream_shield.engine.handlers.commands import lapse_limits, obey
-from stream_shield.engine.handlers.executions import book_report
 from stream_shield.engine.handlers.faults import handle_fault
 from stream_shield.engine.handlers.marks import mark_books
 from stream_shield.engine.handlers.parent_messages import take_parent
-from stream_shield.engine.handlers.proposals import cancel_to_replace, decide
+from stream_shield.engine.handlers.proposals.decide import cancel_to_replace, decide
+from stream_shield.engine.handlers.reports.executions import book_report
 from stream_shield.engine.handlers.timers import fire
 from stream_shield.engine.records import Keyed, Record
 from stream_shield.engine.saving import restore, snapshot

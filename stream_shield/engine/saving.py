@@ -9,7 +9,7 @@ from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.alerted import AlertedConditions
 from stream_shield.engine.ledger.book import NO_LIMITS, Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.stops import Stops
 from stream_shield.engine.ledger.storms import Storms
 from stream_shield.engine.records import (

@@ -11,7 +11,7 @@ from stream_shield.engine.controls.portfolio import ratios
 from stream_shield.engine.events import AccountValued
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import NO_LIMITS, Book, empty_book
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.engine.records import Stop, StopKey
 from stream_shield.engine.usage import Figures, Usage, Valuation

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.entries import Commanded, Entry, Joined, Reported
 from stream_shield.engine.handlers.commands import set_limits
-from stream_shield.engine.handlers.order_reports import end_order
 from stream_shield.engine.handlers.reassess import reassess
+from stream_shield.engine.handlers.reports.order_reports import end_order
 from stream_shield.engine.ledger.book import Book
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.views import BookView
 from stream_shield.limits.resolved import Limits
 from stream_shield.limits.stored import pack_limits

@@ -3,8 +3,8 @@ from math import nan
 import pytest
 
 from stream_shield.engine.entries import RecordsLost, Unreadable
-from stream_shield.engine.handlers.executions import MAX_EXTERNAL_ORDERS
-from stream_shield.engine.ledger.orders import Orders
+from stream_shield.engine.handlers.reports.executions import MAX_EXTERNAL_ORDERS
+from stream_shield.engine.ledger.orders.registry import Orders
 from stream_shield.engine.records import AccountRecord
 from stream_shield.model.messages import Execution
 from tests.engine.desk import Desk, alerts, cancels

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_shield.engine.handlers.report_checks import fault_in
+from stream_shield.engine.handlers.reports.checks import fault_in
 from stream_shield.model.messages import Execution
 from tests.engine.desk import START, Desk, alerts
 

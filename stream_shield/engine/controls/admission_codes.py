@@ -1,4 +1,4 @@
-"""The vetoes that come before the chain, in the order that `handlers.admission` tries them. None is penalised."""
+"""The vetoes that come before the chain, in the order that admission tries them. None is penalised."""
 
 from typing import Final
 

@@ -8,7 +8,7 @@ from stream_shield.engine.controls.chain import CHAIN
 from stream_shield.engine.controls.ticket import Ticket
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.model.messages import SHIELD
 
 NEVER: Final = 253_402_300_799_999_999

@@ -3,11 +3,11 @@
 from typing import Final
 
 from stream_shield.engine.entries import Joined
-from stream_shield.engine.handlers.admission import can_exit_on, is_suspect
 from stream_shield.engine.handlers.clearance_risk import alert_on, held_back_by, unsent, warn
 from stream_shield.engine.handlers.parents import is_active
-from stream_shield.engine.handlers.routing import route, run_controls
-from stream_shield.engine.handlers.tickets import open_ticket
+from stream_shield.engine.handlers.proposals.admission import can_exit_on, is_suspect
+from stream_shield.engine.handlers.proposals.routing import route, run_controls
+from stream_shield.engine.handlers.proposals.tickets import open_ticket
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.ledger import Ledger

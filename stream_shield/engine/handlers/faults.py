@@ -6,8 +6,8 @@ from typing import Final
 from msgspec.structs import replace
 
 from stream_shield.engine.entries import ConditionSeen, Fault, ProposalsShed, RecordsLost, StormsDue, Unreadable
-from stream_shield.engine.handlers.executions import distrust
 from stream_shield.engine.handlers.reassess import reassess, record_position
+from stream_shield.engine.handlers.reports.executions import distrust
 from stream_shield.engine.handlers.stops import halt_firm
 from stream_shield.engine.ledger.ledger import ALERTS_AT_ONCE, Ledger
 from stream_shield.engine.ledger.storms import StormKey

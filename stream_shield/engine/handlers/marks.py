@@ -1,8 +1,8 @@
 """What moves a book's mark: its reference, a price given by hand, a split, or its age."""
 
 from stream_shield.engine.entries import Marked
-from stream_shield.engine.handlers.positions import alert_on_report
 from stream_shield.engine.handlers.reassess import reassess, record_position
+from stream_shield.engine.handlers.reports.positions import alert_on_report
 from stream_shield.engine.handlers.stops import turn_day
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger

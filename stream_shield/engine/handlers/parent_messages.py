@@ -8,7 +8,7 @@ from stream_shield.engine.entries import ParentReceived
 from stream_shield.engine.handlers.cancels import recheck
 from stream_shield.engine.handlers.clearance_risk import alert_on
 from stream_shield.engine.handlers.parents import KEPT_FOR, cancel_orders_of, follow_parent, record_parent
-from stream_shield.engine.handlers.proposals import PARTITIONER_REMEDY
+from stream_shield.engine.handlers.proposals.decide import PARTITIONER_REMEDY
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger

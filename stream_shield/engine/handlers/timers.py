@@ -9,7 +9,7 @@ from stream_shield.engine.handlers.parents import follow_parent, forget_if_due
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import SECOND, seconds
 from stream_shield.model.messages import Alert, Quote

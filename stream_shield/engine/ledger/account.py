@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from stream_shield.engine.ledger.orders import Orders
+from stream_shield.engine.ledger.orders.registry import Orders
 from stream_shield.engine.ledger.parents import Parents
 from stream_shield.engine.ledger.portfolio import Portfolio
 from stream_shield.engine.ledger.rate_window import RateWindow

@@ -8,13 +8,13 @@ from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.conversion import Conversion
 from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.mark import Mark
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
+from stream_shield.engine.ledger.orders.working import WorkingOrders
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.engine.ledger.parents import ParentTimers
 from stream_shield.engine.ledger.portfolio import Contribution
 from stream_shield.engine.ledger.position import Position
 from stream_shield.engine.ledger.trading_day import TradingDay
-from stream_shield.engine.ledger.working_orders import WorkingOrders
 from stream_shield.engine.records import BookRecord, DayRecord, EpisodeRecord, Keyed, PositionRecord, Stop
 from stream_shield.limits.last_limits import to_last_limits
 from stream_shield.limits.resolved import BookLimits

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Final, TypeAlias
 
 from stream_shield.engine.entries import CancelRequested, Joined
-from stream_shield.engine.handlers.admission import awaits_old_order
-from stream_shield.engine.handlers.proposals import is_cancel
+from stream_shield.engine.handlers.proposals.admission import awaits_old_order
+from stream_shield.engine.handlers.proposals.decide import is_cancel
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.market.market import Market
 from stream_shield.engine.records import Keyed, WaitingProposal

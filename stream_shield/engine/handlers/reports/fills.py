@@ -1,12 +1,12 @@
 """Books a fill or a correction: the position, the budgets and the profit, and whether its price can be right."""
 
 from stream_shield.engine.handlers.parents import follow_parent, record_parent
-from stream_shield.engine.handlers.positions import date_of
 from stream_shield.engine.handlers.reassess import record_position
+from stream_shield.engine.handlers.reports.positions import date_of
 from stream_shield.engine.handlers.stops import stop_account, stop_remedy
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import double, exact, plain
 from stream_shield.model.messages import Alert, Execution

@@ -26,7 +26,7 @@ from stream_shield.engine.handlers.parents import is_active, record_parent
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.model.exact import exact, is_sane, micros, seconds
 from stream_shield.model.messages import Check, Proposal, Quote

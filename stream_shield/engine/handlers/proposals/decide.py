@@ -15,17 +15,17 @@ from stream_shield.engine.controls.admission_codes import (
 from stream_shield.engine.controls.chain import CHAIN, run_chain
 from stream_shield.engine.controls.ticket import Ticket
 from stream_shield.engine.entries import CancelRequested, Joined
-from stream_shield.engine.handlers.admission import admit, own_order, parent_named, veto
 from stream_shield.engine.handlers.cancels import cancel
 from stream_shield.engine.handlers.clearance_risk import held_back_by, warn
 from stream_shield.engine.handlers.parents import follow_parent
-from stream_shield.engine.handlers.routing import route, run_controls, send_decision
+from stream_shield.engine.handlers.proposals.admission import admit, own_order, parent_named, veto
+from stream_shield.engine.handlers.proposals.routing import route, run_controls, send_decision
+from stream_shield.engine.handlers.proposals.tickets import open_ticket
 from stream_shield.engine.handlers.sessions import watch_calendar
-from stream_shield.engine.handlers.tickets import open_ticket
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import LARGEST, SECOND, double, micros

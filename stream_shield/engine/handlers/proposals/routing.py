@@ -12,7 +12,7 @@ from stream_shield.engine.handlers.clearance_risk import alert_on, title_of
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.episode import Episode
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import MONEY, SCALE, double, plain, seconds

@@ -4,8 +4,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Final
 
-from stream_shield.engine.ledger.order import TrackedOrder
-from stream_shield.engine.ledger.working_orders import WorkingOrders
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
+from stream_shield.engine.ledger.orders.working import WorkingOrders
 from stream_shield.engine.records import AccountRecord, Ending, Key, Keyed
 from stream_shield.model.exact import SECOND
 

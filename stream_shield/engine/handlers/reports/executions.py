@@ -4,16 +4,16 @@ from typing import Final
 
 from stream_shield.engine.handlers.cancels import recheck
 from stream_shield.engine.handlers.marks import book_split, mark_by_hand
-from stream_shield.engine.handlers.order_reports import update_order
-from stream_shield.engine.handlers.positions import adopt, lose_position
-from stream_shield.engine.handlers.proposals import PARTITIONER_REMEDY
+from stream_shield.engine.handlers.proposals.decide import PARTITIONER_REMEDY
 from stream_shield.engine.handlers.reassess import reassess
-from stream_shield.engine.handlers.report_checks import MAX_ID, fault_in
+from stream_shield.engine.handlers.reports.checks import MAX_ID, fault_in
+from stream_shield.engine.handlers.reports.order_reports import update_order
+from stream_shield.engine.handlers.reports.positions import adopt, lose_position
 from stream_shield.engine.handlers.stops import stop_account, stop_remedy
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.messages import Alert, Execution
 

@@ -7,14 +7,14 @@ reports contradict each other, the position is unknown.
 from typing import Final
 
 from stream_shield.engine.handlers.cancels import cancel
-from stream_shield.engine.handlers.fills import book_correction, book_fill
-from stream_shield.engine.handlers.positions import lose_position
 from stream_shield.engine.handlers.reassess import record_position
-from stream_shield.engine.handlers.report_throttles import count_fill, count_rejection
+from stream_shield.engine.handlers.reports.fills import book_correction, book_fill
+from stream_shield.engine.handlers.reports.positions import lose_position
+from stream_shield.engine.handlers.reports.throttles import count_fill, count_rejection
 from stream_shield.engine.handlers.timers import alert_failed_cancel
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
-from stream_shield.engine.ledger.order import TrackedOrder
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import SECOND, double, exact, plain
 from stream_shield.model.messages import ENDING_STATUSES, Alert, Execution

@@ -1,0 +1,1 @@
+"""From a joined proposal to its decision and its order."""

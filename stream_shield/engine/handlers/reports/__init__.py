@@ -1,0 +1,1 @@
+"""What the OMS reports: fills, endings, corrections and positions."""
