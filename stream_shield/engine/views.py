@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from stream_shield.engine.controls.chain import CHAIN
 from stream_shield.engine.controls.portfolio import ratios
 from stream_shield.engine.events import AccountValued
+from stream_shield.engine.handlers.marks import mark_expires_at
+from stream_shield.engine.handlers.stops import LOSS_STOPS
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import NO_LIMITS, Book, empty_book
 from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.parent import ParentOrder
-from stream_shield.engine.records import Stop, StopKey
+from stream_shield.engine.records import Cause, Stop, StopKey
 from stream_shield.engine.usage import Figures, Usage, Valuation
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
 from stream_shield.model.exact import MONEY, SCALE, double, exact
@@ -55,6 +57,11 @@ def valuation_of(event: AccountValued) -> Valuation:
     )
 
 
+def is_loss_stop(cause: Cause) -> bool:
+    """Whether only a resume with a second name lifts it."""
+    return cause.alert_kind in LOSS_STOPS
+
+
 class OrderView:
     """One of the shield's orders. Quantities are in plain units. `message` is what the OMS was sent."""
 
@@ -65,6 +72,8 @@ class OrderView:
         self.qty, self.filled, self.unfilled = double(order.qty or 0), double(order.filled), double(order.unfilled)
         self.has_ended = order.state == "ENDED"
         self.is_acknowledged, self.is_cancelling = order.is_acknowledged, order.is_cancelling
+        self.has_cancel_failed = order.has_cancel_alert
+        """Whether a cancel of it was rejected, or has gone unanswered for `max_unacked_sec`."""
 
 
 class ParentView:
@@ -111,6 +120,11 @@ class BookView:
     def has_day_turned(self, now: int) -> bool:
         """Whether it last traded on an earlier day."""
         return now >= self._book.day.ends_at and self._book.day.spent > 0
+
+    def is_mark_overdue(self, now: int) -> bool:
+        """Whether it is held, and its mark is so old that a running shield would have renewed or expired it."""
+        expires_at = mark_expires_at(self._book)
+        return expires_at is not None and now >= expires_at
 
     def why_outdated(self, as_of: int) -> str | None:
         """Why a statement of the position at that time would be refused, if it would."""

@@ -1,4 +1,4 @@
-"""A broker's statement of positions, from a CSV file."""
+"""A broker's statement of positions, and their prices if it has any, from a CSV file."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -19,6 +19,9 @@ COLUMNS = [
     Column("side", ["side", "long_short", "ls", "direction", "buy_sell", "bs"], required=False),
     Column("as_of", _TIMES, "time", required=False),
 ]
+_PRICES = ["mark", "mark_price", "market_price", "settlement_price", "closing_price", "close_price", "last_price"]
+PRICE = Column("price", [*_PRICES, "close", "last"], "number", required=False)
+"""What a unit is worth. What it cost is no mark, so headings such as `avg price` are not among these."""
 SIDES = dict.fromkeys(["long", "l", "buy", "b"], 1) | dict.fromkeys(["short", "s", "sell"], -1)
 CLOCK_SKEW = 5 * SECOND
 
@@ -36,6 +39,7 @@ class Row(NamedTuple):
     symbol: str
     position: float
     as_of: int
+    price: float | None = None
 
 
 def parse_as_of(text: str, zone: tzinfo | None, now: int) -> int:
@@ -53,14 +57,16 @@ def parse_as_of(text: str, zone: tzinfo | None, now: int) -> int:
     return min(as_of, now)
 
 
-def read_statement(path: Path, options: TableOptions, as_of: int | None, zone: tzinfo | None, now: int) -> list[Row]:
+def read_statement(
+    path: Path, options: TableOptions, as_of: int | None, zone: tzinfo | None, now: int, *, with_prices: bool = True
+) -> list[Row]:
     """Where both `as_of` and the file give a time the earlier counts, so that no flag makes a stale file fresh."""
-    table = Table(path, COLUMNS, options)
+    table = Table(path, [*COLUMNS, PRICE] if with_prices else COLUMNS, options)
     if as_of is None and not table.has("as_of"):
         raise InputError(f"{path} has no as_of column: say when its positions were true, with --as-of")
     written = table.cells("as_of") if table.has("as_of") else None
     rows: list[Row] = []
-    for symbol, position, account, side, time in table:
+    for symbol, position, account, side, time, *price in table:
         text = "" if written is None else next(written)
         if len(rows) >= MAX_BOOKS:
             raise table.error(f"a statement may have {MAX_BOOKS:,} rows at most")
@@ -78,7 +84,7 @@ def read_statement(path: Path, options: TableOptions, as_of: int | None, zone: t
             raise table.error("it has no time: fill it in, or give --as-of")
         if time > now + CLOCK_SKEW:
             raise table.error(f"its time, {text!r}, is in the future: check --timezone and --date-order")
-        rows.append(Row(table.line, account, symbol, position + 0.0, min(time, now)))
+        rows.append(Row(table.line, account, symbol, position + 0.0, min(time, now), *price))
     return rows
 
 
@@ -92,7 +98,10 @@ def _signed(table: Table, position: float, side: str | None) -> float:
 
 
 def _time_of_row(table: Table, time: int, text: str, zone: tzinfo | None, as_of: int | None) -> int:
-    """The reader took a time without a zone for UTC. A date alone is the day's start, or bounds `as_of` by its end."""
+    """The table's reader takes a time with no zone for UTC, so such a time is moved to `zone` here.
+
+    A date alone means the start of that day. With `as_of` it means `as_of`, but no later than the end of that day.
+    """
     if not 2 * DAY < time < 100_000 * DAY:
         raise table.error(f"its time, {text!r}, has no usable date: add the date to it")
     if not _HAS_ZONE.search(text):

@@ -16,7 +16,10 @@ SLOWEST_POLL_SECONDS = 0.2
 
 
 class CommittedOffsets:
-    """Asks as a consumer that never joins: librdkafka's admin call crashes when the group's coordinator has moved."""
+    """Reads the group's offsets through a consumer that never joins the group.
+
+    The admin client has a call for this, but librdkafka crashes in it when the group's coordinator has moved.
+    """
 
     def __init__(self, connection: Connection, source: Literal["control", "executions", "proposals"]) -> None:
         self._source = source
@@ -31,7 +34,7 @@ class CommittedOffsets:
         self._consumer.close()
 
     def next_offsets(self, partitions: Iterable[int]) -> dict[int, int]:
-        """The control offset travels as the metadata of the proposals offset."""
+        """Every partition reads the control topic, so each keeps that offset in its proposals offset's metadata."""
         places = self._consumer.committed([TopicPartition(self._topic, number) for number in partitions], ASK_SECONDS)
         if self._source != "control":
             return {place.partition: place.offset for place in places}

@@ -30,7 +30,7 @@ class Version(Struct):
     looser: int = 0
     either: int = 0
     lacks_approval: bool = False
-    """It loosened a limit with no second name, so it did not come through `limits apply`."""
+    """It loosened a limit with no second name. Only a version from the time of release 0.2.0 can have."""
 
 
 class Drift(Change):
@@ -70,9 +70,14 @@ def _no_version(number: int, newest: int) -> InputError:
     return InputError(f"there is no version {number} of the limits: the newest is {newest}")
 
 
-def require_approval(changes: list[Change], by: str, reason: str | None, approver: str | None) -> None:
+def require_second_person(by: str, approver: str | None) -> None:
     if approver is not None and not is_second_person(by, approver):
-        raise InputError(f"--approved-by must name a second person, not {by!r} again")
+        raise InputError(f"--by and --approved-by must name two people, not {by!r} and {approver!r}")
+
+
+def require_approval(changes: list[Change], by: str, reason: str | None, approver: str | None) -> None:
+    """The engine would refuse these limits too. Saying so first keeps a refused attempt off the record."""
+    require_second_person(by, approver)
     if needs_approver(changes) and not (reason and approver):
         raise InputError("not every change is tighter, so give --reason, and a second person as --approved-by")
 
@@ -84,14 +89,15 @@ def publish(
     if not all(account.trusts_proposals for account in limits.accounts.values()):
         connection.require("executions")
     command = limits_command(limits, by, reason, now(), based_on, approver)
-    offset, winner = send_command(connection, command), None
+    offset, in_force = send_command(connection, command), None
     for item in history(connection):
         if item.offset == offset:
             if item.refusal is None:
                 return item.version, offset
-            if winner is not None:
-                raise overtaken(based_on, winner)
-        winner = _published(item) or winner
+            if in_force is not None and in_force.version != based_on:
+                raise overtaken(based_on, in_force)
+            raise ShieldError(f"nothing was changed: the shield refuses these limits, for {item.refusal}")
+        in_force = _published(item) or in_force
     raise ShieldError("the limits were sent but cannot be read back: check `stream-shield limits history`")
 
 
@@ -102,7 +108,7 @@ def overtaken(based_on: int, newest: Published) -> ShieldError:
     )
 
 
-def review(connection: Connection, since: int) -> tuple[list[Version], list[Drift]]:
+def read_history(connection: Connection, since: int) -> tuple[list[Version], list[Drift]]:
     """Every attempt from version `since` on, and what they add up to."""
     versions: list[Version] = []
     moves: Counter[tuple[Place, str]] = Counter()

@@ -15,7 +15,8 @@ from stream_shield.kafka.connection import Connection, now, owns
 from stream_shield.kafka.control_log import commands
 from stream_shield.kafka.decoding import decode
 from stream_shield.kafka.scan import scan
-from stream_shield.model.messages import Command
+from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.messages import Alert, Command
 from stream_shield.operations.sending import covered_partitions
 from stream_shield.service.restore import read_state, rebuild
 
@@ -33,6 +34,8 @@ class Projection:
     """Commands that the partition has not applied, by offset."""
     unbooked: int = 0
     """Executions that it has not booked."""
+    pending_splits: list[Alert] = field(default_factory=list)
+    """The alert of each split among those executions."""
 
     @property
     def ledger(self) -> LedgerView:
@@ -53,7 +56,8 @@ def read_projections(connection: Connection, account: str | None = None) -> list
 
 
 def _stored(connection: Connection, count: int, partition: int) -> Projection:
-    # A partition's state has one writer, so all below its open transaction is whole, and a dead owner delays nothing.
+    # Read up to the last stable offset. A partition's state has one writer, so that is a whole state, and the read
+    # does not wait for a transaction that a dead instance left open.
     records = read_state(connection, partition, connection.end_offset("state", partition, stable=True))
     restored = rebuild(records, partition, count)
     if restored is None:
@@ -83,4 +87,5 @@ def _take_executions(connection: Connection, projection: Projection) -> None:
         for report in decode(connection, "executions", records, at):
             projection.bookkeeper.apply(report if isinstance(report, Unreadable) else Reported(at, report))
         projection.unbooked += len(records)
-        projection.bookkeeper.take_outputs()
+        alerts = [output for output in projection.bookkeeper.take_outputs() if isinstance(output, Alert)]
+        projection.pending_splits += [alert for alert in alerts if alert.kind == AlertKind.SPLIT_BOOKED]

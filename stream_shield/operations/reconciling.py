@@ -1,10 +1,12 @@
-"""Sets a statement against the ledger, and loads the positions that differ."""
+"""Sets a statement against the ledger, and loads the positions that differ and the prices that it gives."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stream_shield.engine.views import AccountView, BookView
 from stream_shield.errors import InputError
@@ -13,12 +15,13 @@ from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import exact
 from stream_shield.model.messages import Execution
+from stream_shield.operations.marks import price_fault
 from stream_shield.operations.projection import read_projections
 from stream_shield.operations.sending import submit_reports
 
 
 @dataclass(frozen=True)
-class Choices:
+class LoadOptions:
     account: str | None = None
     broker_account: str | None = None
     """What the file calls `account`, if not the same."""
@@ -27,7 +30,7 @@ class Choices:
     as_of: int | None = None
 
 
-class Line(Struct):
+class ComparedBook(Struct):
     """One book. `ledger` is None while its position is unknown, and `statement` where the file does not list it."""
 
     account: str
@@ -37,20 +40,25 @@ class Line(Struct):
     as_of: int | None
     outcome: Literal["same", "differs", "kept", "skipped", "refused", "loaded", "pending"]
     note: str = ""
+    price: float | None = None
+    """The file's price, if the book is to be marked at it."""
+    last_mark: float | None = None
+    mark_outcome: Literal["marked", "not used", "pending"] | None = None
+    """A price is `not used` if the book has a newer believed quote."""
 
 
-def reconcile(connection: Connection, rows: list[Row], choices: Choices) -> list[Line]:
+def reconcile(connection: Connection, rows: list[Row], options: LoadOptions) -> list[ComparedBook]:
     """A line for each row, and for each held or unknown book that the file leaves out of its accounts."""
     accounts = {
         name: a for projection in read_projections(connection) for name, a in projection.ledger.accounts().items()
     }
-    lines: list[Line] = []
-    for name, own in _by_account(rows, accounts, choices).items():
-        lines += _account_lines(accounts[name], own, choices)
+    lines: list[ComparedBook] = []
+    for name, own in _by_account(rows, accounts, options).items():
+        lines += _account_lines(accounts[name], own, options)
     return lines
 
 
-class _Names:
+class _NameLookup:
     """Finds a name as it is written, or else in another letter case if only one fits."""
 
     def __init__(self, names: Collection[str]) -> None:
@@ -66,16 +74,16 @@ class _Names:
         return found[0] if found else None
 
 
-def _by_account(rows: list[Row], accounts: dict[str, AccountView], choices: Choices) -> dict[str, list[Row]]:
-    names = _Names(accounts)
-    if (chosen := choices.account) is not None:
+def _by_account(rows: list[Row], accounts: dict[str, AccountView], options: LoadOptions) -> dict[str, list[Row]]:
+    names = _NameLookup(accounts)
+    if (chosen := options.account) is not None:
         if chosen not in accounts:
             raise InputError(f"--account {chosen!r} is not in the limits")
-        listed_as = _Names({*accounts, alias} if (alias := choices.broker_account) else accounts)
+        listed_as = _NameLookup({*accounts, alias} if (alias := options.broker_account) else accounts)
         own = [r for r in rows if r.account is None or listed_as.find(r.account, r.line) == (alias or chosen)]
         if rows and not own:
             raise InputError(f"no row is of {alias or chosen!r}: give the file's name for it with --broker-account")
-        if not own and not (choices.flatten_unlisted and choices.as_of is not None):
+        if not own and not (options.flatten_unlisted and options.as_of is not None):
             raise InputError("the file has no rows: to say that all is flat, add --flatten-unlisted and --as-of")
         return {chosen: own}
     found: dict[str, list[Row]] = {}
@@ -93,9 +101,9 @@ def _by_account(rows: list[Row], accounts: dict[str, AccountView], choices: Choi
     return found
 
 
-def _account_lines(account: AccountView, rows: list[Row], choices: Choices) -> Iterator[Line]:
+def _account_lines(account: AccountView, rows: list[Row], options: LoadOptions) -> Iterator[ComparedBook]:
     books = {book.symbol: book for book in account.books()}
-    names = _Names(books)
+    names = _NameLookup(books)
     seen: dict[str, int] = {}
     for row in rows:
         symbol = names.find(row.symbol, row.line) or row.symbol
@@ -104,32 +112,42 @@ def _account_lines(account: AccountView, rows: list[Row], choices: Choices) -> I
                 f"lines {seen[symbol]} and {row.line} both give {account.name}/{symbol}: net them into one"
             )
         if symbol in books:
-            yield _line(books[symbol], row.position, row.as_of)
-        elif choices.other_symbols == "skip" or not row.position:
-            yield Line(account.name, symbol, None, row.position, row.as_of, "skipped", "not in the limits")
-        elif choices.other_symbols == "load":
-            yield _line(account.book(symbol), row.position, row.as_of, _unlisted_note(account))
+            yield _row_line(books[symbol], row)
+        elif options.other_symbols == "skip" or not row.position:
+            yield ComparedBook(account.name, symbol, None, row.position, row.as_of, "skipped", "not in the limits")
+        elif options.other_symbols == "load":
+            yield _row_line(account.book(symbol), row, _unlisted_note(account))
         else:
             raise InputError(
                 f"line {row.line}: {account.name} has no book in {symbol!r}: "
                 "correct the symbol, or give --other-symbols load or --other-symbols skip"
             )
-    as_of = min((row.as_of for row in rows), default=choices.as_of or 0)
+    as_of = min((row.as_of for row in rows), default=options.as_of or 0)
     for symbol, book in books.items():
         if symbol not in seen and (book.is_held or (book.position is None and (book.is_listed or book.is_lost))):
-            if choices.flatten_unlisted:
+            if options.flatten_unlisted:
                 yield _line(book, 0.0, as_of, "not in the file, so flat")
             else:
-                yield Line(account.name, symbol, book.position, None, None, "kept", "not in the file")
+                yield ComparedBook(account.name, symbol, book.position, None, None, "kept", "not in the file")
 
 
 def _unlisted_note(account: AccountView) -> str:
-    blinds = ", so it has no mark and the account may only reduce until it is listed" * account.limits.has_portfolio
-    return f"not in the limits{blinds}"
+    effect = ", so it gets no quotes, and while it is unmarked the account may only reduce"
+    return "not in the limits" + effect * account.limits.has_portfolio
 
 
-def _line(book: BookView, position: float, as_of: int, note: str = "") -> Line:
-    line = Line(book.account, book.symbol, book.position, position, as_of, "differs", note)
+def _row_line(book: BookView, row: Row, note: str = "") -> ComparedBook:
+    """A flat book needs no mark, and brokers often write a price of 0 beside one."""
+    line = _line(book, row.position, row.as_of, note)
+    if row.price is not None and row.position:
+        if fault := price_fault(book, row.price):
+            raise InputError(f"line {row.line}: the price {fault}: correct it, leave it empty, or give --no-marks")
+        line.price, line.last_mark = row.price, book.mark
+    return line
+
+
+def _line(book: BookView, position: float, as_of: int, note: str = "") -> ComparedBook:
+    line = ComparedBook(book.account, book.symbol, book.position, position, as_of, "differs", note)
     if why := book.why_outdated(as_of):
         line.outcome, line.note = "refused", why
     elif book.position is not None and exact(book.position) == exact(position):
@@ -139,24 +157,37 @@ def _line(book: BookView, position: float, as_of: int, note: str = "") -> Line:
     return line
 
 
-def load(connection: Connection, lines: list[Line], by: str, reason: str, seconds: float) -> list[int]:
-    """Send the lines that differ, and set each one's outcome. Returns the partitions that have not answered."""
-    sent, at = {(line.account, line.symbol): line for line in lines if line.outcome == "differs"}, now()
-    reports = [
-        Execution(account, symbol, "POSITION", at, position=line.statement, as_of=line.as_of, by=by, reason=reason)
-        for (account, symbol), line in sent.items()
+def has_moved(before: list[ComparedBook], after: list[ComparedBook]) -> bool:
+    """Marks do not count, since they move with every quote."""
+    return [replace(line, last_mark=None) for line in before] != [replace(line, last_mark=None) for line in after]
+
+
+def load(connection: Connection, lines: list[ComparedBook], by: str, reason: str, seconds: float) -> list[int]:
+    """Send the prices and the positions that differ, and set their outcomes. Returns the partitions that are late."""
+    priced = {(line.account, line.symbol): line for line in lines if line.price is not None}
+    differing = {(line.account, line.symbol): line for line in lines if line.outcome == "differs"}
+    report = partial(Execution, sent_at=now(), by=by, reason=reason)
+    # Marks go first, so that a newly loaded position shows no profit or loss from a mark that is older than it.
+    reports = [report(*book, "MARK", price=line.price, as_of=line.as_of) for book, line in priced.items()]
+    reports += [
+        report(*book, "POSITION", position=line.statement, as_of=line.as_of) for book, line in differing.items()
     ]
     alerts, late = submit_reports(connection, reports, seconds)
     count = connection.require("executions")
-    for line in sent.values():
+    for line in priced.values():
+        line.mark_outcome = "pending" if partition_of(line.account, count) in late else "not used"
+    for line in differing.values():
         if partition_of(line.account, count) in late:
             line.outcome = "pending"
         else:
             line.outcome, line.note = "refused", "the shield read it and did not load it: see the alerts"
-    for alert in alerts:
-        if (answered := sent.get((alert.account or "", alert.symbol or ""))) is not None and alert.by == by:
-            if alert.kind == AlertKind.POSITION_LOADED:
-                answered.outcome, answered.note = "loaded", ""
-            elif alert.kind == AlertKind.POSITION_REFUSED:
-                answered.outcome, answered.note = "refused", alert.message
+    for alert in (alert for alert in alerts if alert.by == by):
+        book = alert.account or "", alert.symbol or ""
+        if alert.kind == AlertKind.MARKED_BY_HAND and book in priced:
+            priced[book].mark_outcome = "marked"
+        elif alert.kind == AlertKind.POSITION_LOADED and book in differing:
+            differing[book].outcome, differing[book].note = "loaded", ""
+        # The refusal of a mark has the same kind, and no position.
+        elif alert.kind == AlertKind.POSITION_REFUSED and alert.position is not None and book in differing:
+            differing[book].outcome, differing[book].note = "refused", alert.message
     return late

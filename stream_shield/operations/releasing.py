@@ -9,8 +9,9 @@ from stream_shield.kafka.connection import Connection, now
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import double, exact, is_sane, plain
 from stream_shield.model.messages import Execution, Side
-from stream_shield.operations.projection import read_projections
+from stream_shield.operations.marks import price_fault
 from stream_shield.operations.sending import submit_reports
+from stream_shield.operations.working_orders import require_working_order
 
 
 class Release(Struct):
@@ -32,30 +33,20 @@ class Release(Struct):
 
 
 def plan_release(connection: Connection, order_id: str, filled: float, avg_price: float | None) -> Release:
-    name = order_id.rpartition("-")[0]
-    (projection,) = read_projections(connection, name)
-    account = projection.ledger.accounts().get(name)
-    order = None if account is None else account.order(order_id)
-    if account is None or order is None:
-        raise InputError(f"{order_id!r} is no working order: `stream-shield status` lists them")
+    account, order = require_working_order(connection, order_id)
     booked, qty = exact(order.filled), exact(order.qty)
-    if order.has_ended:
-        raise InputError(
-            f"{order_id} has already ended, with {plain(booked)} filled: "
-            "if that is wrong, correct the position with `stream-shield positions load`"
-        )
     if not (is_sane(filled) and booked <= exact(filled) <= qty):
         raise InputError(
             f"--filled is the order's total, so it must be from {plain(booked)}, which is booked already, "
             f"to {plain(qty)}, the order's quantity"
         )
     book = account.book(order.symbol)
-    if avg_price is not None and not (is_sane(avg_price) and (avg_price > 0 or book.limits.allow_nonpositive_prices)):
-        raise InputError("--avg-price must be a finite price above zero")
+    if avg_price is not None and (fault := price_fault(book, avg_price)):
+        raise InputError(f"--avg-price {fault}")
     moved = exact(filled) - booked if order.side == "BUY" else booked - exact(filled)
     return Release(
         order_id=order_id,
-        account=name,
+        account=account.name,
         symbol=order.symbol,
         side=order.side,
         qty=order.qty,

@@ -4,22 +4,21 @@ import shlex
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
-from stream_shield.engine.records import Stop
 from stream_shield.engine.views import LedgerView
 from stream_shield.limits.resolved import Limits
 from stream_shield.model.messages import SHIELD, Command
 
 
 class Scope(NamedTuple):
-    """None covers all."""
+    """A part that is None covers every account, symbol or policy."""
 
     account: str | None = None
     symbol: str | None = None
     policy_id: str | None = None
 
     @classmethod
-    def of(cls, stop: Stop | Command) -> Self:
-        return cls(stop.account or None, stop.symbol or None, stop.policy_id or None)
+    def of(cls, command: Command) -> Self:
+        return cls(command.account or None, command.symbol or None, command.policy_id or None)
 
     def __str__(self) -> str:
         """The flags that name it, ready to paste after `resume`."""

@@ -13,7 +13,8 @@ from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Alert, Command, Execution
 from stream_shield.operations.committed_offsets import CommittedOffsets
 
-# While this transaction is open the shield cannot read later fills, so a command that dies must not hold it long.
+# An open transaction on the executions topic hides every later fill from the shield. The timeout is short, so that
+# a command that is killed halfway blocks them only briefly.
 TRANSACTION = {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000, "linger.ms": 5}
 
 

@@ -1,19 +1,26 @@
 """The desk at a glance, from the topics and the consumer group."""
 
-from collections.abc import Iterable
-from typing import Literal
-
 from confluent_kafka import KafkaException
 from msgspec import Struct
 
 from stream_shield.engine.entries import Unreadable
-from stream_shield.engine.records import Stop
 from stream_shield.engine.views import BookView
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import TIMEOUT, Connection, now
 from stream_shield.operations.projection import Projection, read_projections
 from stream_shield.operations.scope import Scope
-from stream_shield.operations.status_rows import BookRow, OrderRow, PortfolioRow, book_row, order_rows, portfolio_row
+from stream_shield.operations.status_rows import (
+    AccountRow,
+    BookRow,
+    OrderRow,
+    PortfolioRow,
+    StopRow,
+    account_row,
+    book_row,
+    order_rows,
+    portfolio_row,
+    stop_rows,
+)
 
 
 class PartitionRow(Struct):
@@ -27,19 +34,6 @@ class PartitionRow(Struct):
     unbooked_executions: int
 
 
-class StopRow(Struct):
-    """One cause of a stop."""
-
-    kind: str
-    account: str | None
-    symbol: str | None
-    policy_id: str | None
-    by: str
-    reason: str
-    since: int
-    state: Literal["applied", "pending", "resume pending"]
-
-
 class PendingRow(Struct):
     offset: int
     kind: str
@@ -47,22 +41,24 @@ class PendingRow(Struct):
     by: str | None
     reason: str
     partitions: list[int]
+    order_id: str | None = None
 
 
 class Status(Struct):
     at: int
     limits_version: int
-    partitions: list[PartitionRow]
-    books: list[BookRow]
-    portfolios: list[PortfolioRow]
-    working_orders: list[OrderRow]
-    stops: list[StopRow]
-    pending: list[PendingRow]
+    partitions: list[PartitionRow] = []
+    books: list[BookRow] = []
+    accounts: list[AccountRow] = []
+    portfolios: list[PortfolioRow] = []
+    working_orders: list[OrderRow] = []
+    stops: list[StopRow] = []
+    pending: list[PendingRow] = []
 
 
 def read_status(connection: Connection, account: str | None = None, symbol: str | None = None) -> Status:
     projections, instances = read_projections(connection, account), _instances(connection)
-    status = Status(now(), max(projection.ledger.limits_version for projection in projections), [], [], [], [], [], [])
+    status = Status(now(), max(projection.ledger.limits_version for projection in projections))
     for projection in projections:
         ledger, number = projection.ledger, projection.ledger.partition
         served, instance = None if instances is None else number in instances, (instances or {}).get(number)
@@ -76,11 +72,13 @@ def read_status(connection: Connection, account: str | None = None, symbol: str 
                 status.books.append(book_row(book, number, served, _labels(book, projection), status.at))
                 status.working_orders += order_rows(book)
         owners = [each for name, each in ledger.accounts().items() if account in (None, name)]
+        status.accounts += [account_row(each, served, status.at) for each in owners]
         status.portfolios += [portfolio_row(each) for each in owners if each.limits.has_portfolio]
     scope = Scope(account, symbol)
     if not status.books and scope != Scope():
         raise InputError(f"no book matches {str(scope)!r}: run `stream-shield status` alone to list them")
     status.books.sort(key=lambda row: row.account)
+    status.accounts.sort(key=lambda row: row.account)
     status.stops, status.pending = _stops(projections, scope), _pending(projections, scope)
     return status
 
@@ -111,21 +109,13 @@ def _stops(projections: list[Projection], scope: Scope) -> list[StopRow]:
     """A stop is applied only once it is so on every partition that it covers."""
     rows: dict[object, StopRow] = {}
     for projection in projections:
-        before, after = _by_cause(projection.applied_stops.values()), _by_cause(projection.ledger.stops().values())
+        before, after = stop_rows(projection.applied_stops.values()), stop_rows(projection.ledger.stops().values())
         for key, row in (after | before).items():
-            if scope.overlaps(Scope(row.account, row.symbol, row.policy_id)):
+            if scope.overlaps(row.scope):
                 shown = rows.setdefault(key, row)
                 if key not in before or key not in after:
                     shown.state = "pending" if key in after else "resume pending"
     return sorted(rows.values(), key=lambda row: row.since)
-
-
-def _by_cause(stops: Iterable[Stop]) -> dict[object, StopRow]:
-    return {
-        (stop.key, cause.by, cause.reason): StopRow(*stop.key, cause.by, cause.reason, cause.since, "applied")
-        for stop in stops
-        for cause in stop.causes
-    }
 
 
 def _pending(projections: list[Projection], scope: Scope) -> list[PendingRow]:
@@ -139,7 +129,7 @@ def _pending(projections: list[Projection], scope: Scope) -> list[PendingRow]:
                 row = PendingRow(offset, command.kind, None, command.by, command.reason, [])
             else:
                 covers = Scope.of(command)
-                row = PendingRow(offset, command.kind, str(covers), command.by, command.reason, [])
+                row = PendingRow(offset, command.kind, str(covers), command.by, command.reason, [], command.order_id)
             if scope.overlaps(covers) and (covers.account is None or projection.ledger.owns(covers.account)):
                 rows.setdefault(offset, row).partitions.append(projection.ledger.partition)
     return [rows[offset] for offset in sorted(rows)]

@@ -1,10 +1,15 @@
 """The rows of `status`, in plain units. None is a position that is unknown, or a limit that is off."""
 
+from collections.abc import Iterable
+from typing import Literal
+
 from msgspec import Struct
 
-from stream_shield.engine.views import AccountView, BookView, usage
+from stream_shield.engine.records import Stop
+from stream_shield.engine.views import AccountView, BookView, is_loss_stop, usage
 from stream_shield.model.exact import MONEY, double
 from stream_shield.model.messages import Side
+from stream_shield.operations.scope import Scope
 
 
 class BookRow(Struct):
@@ -16,6 +21,12 @@ class BookRow(Struct):
     served: bool | None
     listed: bool
     position: float | None
+    holding: float | None
+    """The part of the position that clearance leaves alone, which is its target."""
+    mark: float | None
+    marked_by_hand: bool
+    unmarked: bool
+    """It is held, and has no mark or an expired one."""
     working_buy_qty: float
     working_sell_qty: float
     buy_headroom: float | None
@@ -39,6 +50,37 @@ class OrderRow(Struct):
     limit_price: float
     sent_at: int
     acknowledged: bool
+    time_in_force: Literal["IOC", "DAY"]
+    send_by: int
+    cancel: Literal["sent", "failed"] | None
+    """A cancel has failed once it is rejected, or unanswered for `max_unacked_sec`."""
+
+
+class StopRow(Struct):
+    """One cause of a stop. `alert_kind` is set if the shield imposed it."""
+
+    kind: str
+    account: str | None
+    symbol: str | None
+    policy_id: str | None
+    by: str
+    reason: str
+    since: int
+    alert_kind: str | None
+    needs_second_name: bool
+    state: Literal["applied", "pending", "resume pending"] = "applied"
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.account, self.symbol, self.policy_id)
+
+
+class AccountRow(Struct):
+    account: str
+    profit: float
+    """At the last marks, since the shield first ran the account. A loss is negative."""
+    symbols_not_valued: list[str]
+    """Those that are unmarked, or whose position is unknown. `profit` may be missing their moves."""
 
 
 class PortfolioRow(Struct):
@@ -46,6 +88,9 @@ class PortfolioRow(Struct):
 
     account: str
     equity: float | None
+    """The limits' `equity`, plus profit and loss."""
+    equity_for_ratios: float | None
+    """The limits' `equity`, less any loss."""
     gross_exposure: float
     leverage: float | None
     concentration: float | None
@@ -72,6 +117,10 @@ def book_row(book: BookView, partition: int, served: bool | None, stops: list[st
         served=served,
         listed=book.is_listed,
         position=book.position,
+        holding=None if book.position is None else book.target,
+        mark=book.mark,
+        marked_by_hand=book.is_marked_by_hand,
+        unmarked=_is_unmarked(book, served, now),
         working_buy_qty=double(figures.buying),
         working_sell_qty=double(figures.selling),
         buy_headroom=left("max_inventory", 1),
@@ -83,6 +132,11 @@ def book_row(book: BookView, partition: int, served: bool | None, stops: list[st
         deadline=book.deadline,
         stops=stops,
     )
+
+
+def _is_unmarked(book: BookView, served: bool | None, now: int) -> bool:
+    """With no instance serving the book, nothing renews its mark, and nothing records that it has expired."""
+    return book.is_unmarked or (not served and book.is_mark_overdue(now))
 
 
 def order_rows(book: BookView) -> list[OrderRow]:
@@ -98,9 +152,37 @@ def order_rows(book: BookView) -> list[OrderRow]:
             limit_price=order.message.limit_price,
             sent_at=order.message.sent_at,
             acknowledged=order.is_acknowledged,
+            time_in_force=order.message.time_in_force,
+            send_by=order.message.send_by,
+            cancel="failed" if order.has_cancel_failed else "sent" if order.is_cancelling else None,
         )
         for order in book.working_orders()
     ]
+
+
+def stop_rows(stops: Iterable[Stop]) -> dict[object, StopRow]:
+    """A row for each cause, under a key that is the same on every partition."""
+    return {
+        (stop.key, cause.by, cause.reason): StopRow(
+            *stop.key,
+            by=cause.by,
+            reason=cause.reason,
+            since=cause.since,
+            alert_kind=cause.alert_kind,
+            needs_second_name=is_loss_stop(cause),
+        )
+        for stop in stops
+        for cause in stop.causes
+    }
+
+
+def account_row(account: AccountView, served: bool | None, now: int) -> AccountRow:
+    not_valued = [
+        book.symbol
+        for book in account.books()
+        if _is_unmarked(book, served, now) or (book.position is None and (book.is_listed or book.is_lost))
+    ]
+    return AccountRow(account.name, account.profit, not_valued)
 
 
 def portfolio_row(account: AccountView) -> PortfolioRow:
@@ -108,7 +190,8 @@ def portfolio_row(account: AccountView) -> PortfolioRow:
     ratios = account.ratios() if has_equity else {}
     return PortfolioRow(
         account=account.name,
-        equity=valuation.equity / MONEY if has_equity else None,
+        equity=double(account.limits.equity) + account.profit if has_equity else None,
+        equity_for_ratios=valuation.equity / MONEY if has_equity else None,
         gross_exposure=valuation.gross_exposure / MONEY,
         leverage=ratios.get("max_leverage"),
         concentration=ratios.get("max_concentration"),

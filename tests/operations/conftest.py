@@ -39,7 +39,7 @@ def cli(rig, offline, monkeypatch):
     """Runs a command against the rig's desk. No outcome may hang on how busy the machine is."""
     monkeypatch.setenv("STREAM_SHIELD_BOOTSTRAP_SERVERS", rig.settings.bootstrap_servers)
     monkeypatch.setenv("STREAM_SHIELD_TOPIC_PREFIX", rig.settings.topic_prefix)
-    monkeypatch.setattr("stream_shield.cli.operate.stop_options.CHECK_SECONDS", 90)
+    monkeypatch.setattr("stream_shield.cli.operate.order_wait.READ_SECONDS", 90)
     monkeypatch.setattr("stream_shield.cli.operate.operator_options.WAIT_SECONDS", 90)
     return offline
 

@@ -1,5 +1,6 @@
 """Changing limits while trading, on a real broker."""
 
+from stream_shield.demo.desk_marks import create_test_topics
 from tests.rig import patient_limits
 
 APPROVED = "--by", "ann", "--approved-by", "bob", "--reason", "more room"
@@ -34,7 +35,7 @@ def test_looser_limits_need_a_reason_and_a_second_name(rig, cli, saved):
 
 
 def test_a_file_from_before_a_colleague_s_change_cannot_undo_it_unseen(rig, cli, saved):
-    rig.init().command("SET_LIMITS", limits=patient_limits(max_inventory=2000))
+    rig.init().command("SET_LIMITS", limits=patient_limits(max_inventory=2000), approved_by="bob")
     apply = "limits", "apply", saved(patient_limits(max_order_size=40))
     stale, unstated = cli(*apply, "--based-on", 1), cli(*apply)
     assert stale.code == 1 and "version 2, from risk, is in force" in stale.err
@@ -53,18 +54,33 @@ def test_of_two_people_applying_at_once_the_second_is_told_and_changes_nothing(r
     assert [entry["version"] for entry in cli("limits", "history", "--json").json["versions"]] == [1, 2, None]
 
 
-def test_history_adds_small_changes_up_and_shows_what_went_round_the_approver(rig, cli):
+def test_history_adds_small_changes_up_and_shows_what_was_refused(rig, cli):
     rig.init()
-    for inventory, approver in (1100, "bob"), (1200, None), (1500, "bob"):
+    for inventory, approver in (1100, "bob"), (9000, None), (1200, "bob"), (1500, "bob"):
         rig.command("SET_LIMITS", limits=patient_limits(max_inventory=inventory), approved_by=approver)
     rig.command("SET_LIMITS", limits="not toml")
     ran = cli("limits", "history")
     assert ran.rows[-1] == "looser max_inventory 1,000 1,500 +50.0% 3 desk/AAA, desk/BBB"
-    assert [row.split()[0] for row in ran.rows if "NO SECOND NAME" in row] == ["3"]
-    assert "not valid TOML" in ran.rows[5]
+    assert [row.split()[0] for row in ran.rows[1:7]] == ["1", "2", "refused", "3", "4", "refused"]
+    assert "max_inventory other than by tightening, and have no second name" in ran.rows[3]
+    assert "not valid TOML" in ran.rows[6]
     (drift,) = cli("limits", "history", "--since", 3, "--json").json["drift"]
     assert (drift["before"], drift["ratio"], drift["steps"]) == (1200, 1.25, 1)
     assert cli("limits", "history", "--since", 5).code == 2
+
+
+def test_limits_that_the_engine_refuses_are_told_with_its_reason(rig, cli, saved, monkeypatch):
+    monkeypatch.setattr("stream_shield.operations.limit_versions.require_approval", lambda *_: None)
+    rig.init()
+    ran = cli("limits", "apply", saved(patient_limits(max_inventory=2000)), "--based-on", 1)
+    assert ran.code == 1 and "no second name" in ran.err and "is in force" not in ran.err
+
+
+def test_history_flags_looser_limits_that_an_earlier_release_took_with_no_second_name(rig, cli):
+    create_test_topics(rig.connection, 1)
+    for inventory in 1000, 1200:
+        rig.command("SET_LIMITS", limits=patient_limits(max_inventory=inventory))
+    assert [row.split()[0] for row in cli("limits", "history").rows if "NO SECOND NAME" in row] == ["2"]
 
 
 def test_a_bad_text_on_the_topic_is_alerted_and_the_old_limits_stay(rig, cli):

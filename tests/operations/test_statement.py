@@ -79,6 +79,18 @@ def test_no_zone_or_flag_makes_a_file_look_fresher_than_it_is(read, cell, zone, 
     assert row.as_of == micros(expected)
 
 
+@pytest.mark.parametrize(
+    ("text", "prices"),
+    [
+        ('Symbol,Qty,Price,Market Price\nAAA,5,90,"$1,100.50"\nBBB,5,90,n/a\n', [1100.5, None]),
+        ("symbol;qty;Close (EUR)\nAAA;5;1.100,50\nBBB;5;\n", [1100.5, None]),
+        ("symbol,qty,avg price,cost\nAAA,5,90,450\n", [None]),
+    ],
+)
+def test_a_market_price_is_read_and_a_cost_is_not(read, text, prices):
+    assert [row.price for row in read(text)] == prices
+
+
 def test_a_time_is_required_with_its_zone_and_may_not_be_in_the_future(read):
     assert parse_as_of("2025-03-14 17:00", TOKYO, NOW) == micros("2025-03-14T08:00Z")
     for text, message in ("2025-03-14 17:00", "no time zone"), ("2025-12-01T00:01Z", "future"), ("today", "such as"):

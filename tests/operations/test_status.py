@@ -27,6 +27,7 @@ def test_status_shows_a_book_served_and_then_with_the_shield_down_what_waits_for
         1200,
     ]
     assert (book["episode_budget_left"], book["daily_budget_left"], book["served"]) == (200, 400, True)
+    assert (book["holding"], book["mark"], book["unmarked"]) == (200, 100, False)
     assert book["deadline"] == proposal.sent_at + 3600 * 10**6
     assert [(row["gross_exposure"], row["leverage"]) for row in status["portfolios"]] == [(30_000, 0.3)]
     assert [(row["order_id"], row["working_qty"]) for row in status["working_orders"]] == [("desk-1", 100)]
@@ -38,17 +39,18 @@ def test_status_shows_a_book_served_and_then_with_the_shield_down_what_waits_for
     rig.command("RESUME", symbol="BBB")
     monkeypatch.setattr("stream_shield.operations.status.now", lambda: now() + DAY)
     rows = cli("status").rows
-    assert rows[4].startswith("desk AAA 240 60 0 700 1,240 200 500 (new day)")
+    assert rows[4].startswith("desk AAA 240 200 UNMARKED (was 100) 60 0 700 1,240 200 500 (new day)")
     assert rows[4].endswith("(passed) NO HALT of rl (pending)")
     assert any(row.startswith("REDUCE_ONLY --symbol BBB resume pending") for row in rows)
     assert "HALT --policy rl 0 ann [red]\\x1b[2J" in rows
+    assert "desk -0.4 AAA" in rows
     assert rows[-1] == "0 NO - 1 2 1"
 
 
 def test_before_the_first_run_every_position_is_unknown_and_a_mistyped_filter_is_refused(rig, cli):
     assert "stream-shield init" in cli("status").err
     rig.init(partitions=2)
-    assert "desk AAA unknown 0 0 - - off off - NO -" in cli("status", "--account", "desk").rows
+    assert "desk AAA unknown - - 0 0 - - off off - NO -" in cli("status", "--account", "desk").rows
     assert cli("status", "--account", "dsek").code == 2
 
 

@@ -76,7 +76,7 @@ def test_a_policy_killed_with_a_position_open_is_flat_by_its_deadline(rig, cli):
     eventually(lambda: cli("status", "--json").json["partitions"][0]["unbooked_executions"] == 0)
     assert cli("status", "--json").json["books"][0]["position"] == 250
 
-    for count, seconds in (4, 200), (5, 260), (6, 320):
+    for count, seconds in (4, 320), (5, 380), (6, 440):
         ahead = seconds
         order = rig.wait_for("orders", count)[count - 1]
         rig.report(order, "FILLED", order.qty)

@@ -144,9 +144,9 @@ def _show(args: argparse.Namespace) -> int:
 
 def _history(args: argparse.Namespace) -> int:
     from stream_shield.cli.operate.limits_views import print_history
-    from stream_shield.operations.limit_versions import review
+    from stream_shield.operations.limit_versions import read_history
 
-    versions, drift = review(_connect(args), args.since)
+    versions, drift = read_history(_connect(args), args.since)
     if args.json:
         print_json({"since": args.since, "versions": versions, "drift": drift})
     else:

@@ -73,9 +73,15 @@ def print_history(versions: list[Version], drift: list[Drift], since: int) -> No
     print_table(["CHANGE", "LIMIT", "FROM", "TO", "DRIFT", "STEPS", "WHERE"], rows)
 
 
+def _one_line(refusal: str) -> str:
+    """A long one loses its middle: it may list many limits, and then end with the cause."""
+    text = " ".join(refusal.split())
+    return text if len(text) <= 300 else f"{text[:200]} ... {text[-80:]}"
+
+
 def _version_row(entry: Version) -> list[Any]:
     counts = {"looser": entry.looser, "either": entry.either, "tighter": entry.tighter}
     changes = ", ".join(f"{count} {direction}" for direction, count in counts.items() if count)
     approver = "NO SECOND NAME" if entry.lacks_approval else entry.approved_by
-    reason = entry.reason if entry.refusal is None else f"{entry.reason} ({' '.join(entry.refusal.split())[:200]})"
+    reason = entry.reason if entry.refusal is None else f"{entry.reason} (refused, for {_one_line(entry.refusal)})"
     return [entry.version or "refused", moment(entry.sent_at), entry.by, approver, changes or None, reason]

@@ -1,7 +1,4 @@
-"""Load a broker's positions from a CSV file: all rows or none, after showing the differences.
-
-A book with working orders, or whose position has moved since the file's time, refuses the whole file.
-"""
+"""Correct what the ledger holds: load a broker's statement, mark a book by hand, or book a split."""
 
 import argparse
 import sys
@@ -10,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from stream_shield.cli.operate.mark_and_split import add_mark_arguments, add_split_arguments
 from stream_shield.cli.operate.operator_options import add_operator, confirm, name, operator, report_late
 from stream_shield.cli.options.connection import settings_from
 from stream_shield.cli.options.tables import add_table_options, table_options_from
@@ -17,13 +15,26 @@ from stream_shield.cli.output import add_json, moment, print_json, print_table, 
 from stream_shield.errors import InputError, ShieldError
 
 if TYPE_CHECKING:
-    from stream_shield.operations.reconciling import Line
+    from stream_shield.operations.reconciling import ComparedBook
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    load = parser.add_subparsers(metavar="ACTION", required=True).add_parser(
-        "load", help="load a CSV file of positions", description=__doc__
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+    _add_load_arguments(actions.add_parser("load", help="load a CSV file of positions, and of prices if it has any"))
+    add_mark_arguments(actions.add_parser("mark", help="give a book with no quotes a price for the day"))
+    add_split_arguments(actions.add_parser("split", help="book a split, with no profit or loss"))
+
+
+def run(args: argparse.Namespace) -> int:
+    return int(args.job(args))
+
+
+def _add_load_arguments(load: argparse.ArgumentParser) -> None:
+    load.description = (
+        "Load a broker's positions from a CSV file: all rows or none, after showing the differences. "
+        "A book with working orders, or whose position has moved since the file's time, refuses the whole file."
     )
+    load.set_defaults(job=_load)
     load.add_argument("file", type=Path, metavar="FILE")
     load.add_argument("--as-of", metavar="TIME", help="when the positions were true, as in 2025-03-14T17:00-04:00")
     load.add_argument("--timezone", type=_zone, metavar="ZONE", help="the zone of times that name none")
@@ -31,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     load.add_argument("--broker-account", type=name, metavar="NAME", help="what the file calls that account")
     load.add_argument("--flatten-unlisted", action="store_true", help="books of its accounts that it omits are flat")
     load.add_argument("--other-symbols", choices=["load", "skip"], help="what to do with symbols not in the limits")
+    load.add_argument("--no-marks", action="store_true", help="ignore the file's price column")
     load.add_argument("--dry-run", action="store_true", help="only show the differences")
     load.add_argument("--yes", action="store_true", help="do not ask")
     add_json(load)
@@ -45,32 +57,38 @@ def _zone(text: str) -> ZoneInfo:
         raise argparse.ArgumentTypeError("must be an IANA time zone such as UTC or America/New_York") from None
 
 
-def run(args: argparse.Namespace) -> int:
+def _load(args: argparse.Namespace) -> int:
     from stream_shield.files.statements import parse_as_of, read_statement
     from stream_shield.kafka.connection import Connection, now
-    from stream_shield.operations.reconciling import Choices, load, reconcile
+    from stream_shield.operations.reconciling import LoadOptions, has_moved, load, reconcile
 
     if not (args.reason or args.dry_run):
         raise InputError("give --reason, for the record, or --dry-run")
     if args.broker_account and not args.account:
         raise InputError("--broker-account needs --account, the name in the limits")
     as_of = None if args.as_of is None else parse_as_of(args.as_of, args.timezone, now())
-    rows = read_statement(args.file, table_options_from(args), as_of, args.timezone, now())
+    rows = read_statement(
+        args.file, table_options_from(args), as_of, args.timezone, now(), with_prices=not args.no_marks
+    )
     connection = Connection(settings_from(args))
-    choices = Choices(args.account, args.broker_account, args.other_symbols, args.flatten_unlisted, as_of)
-    lines = reconcile(connection, rows, choices)
+    options = LoadOptions(args.account, args.broker_account, args.other_symbols, args.flatten_unlisted, as_of)
+    lines = reconcile(connection, rows, options)
     counts, file = Counter(line.outcome for line in lines), sys.stderr if args.json else None
+    priced = [line for line in lines if line.price is not None]
+    _print_prices(priced, file)
     _print(lines, file)
     late: list[int] = []
-    sends = counts["differs"] and not (counts["refused"] or args.dry_run)
+    sends = (counts["differs"] or priced) and not (counts["refused"] or args.dry_run)
     if sends:
         if not args.yes:
-            confirm(f"Load {counts['differs']:,} of them?", "--yes")
-            if reconcile(connection, rows, choices) != lines:
+            confirm(f"Load {counts['differs']:,} of them{f', and mark {len(priced):,}' if priced else ''}?", "--yes")
+            if has_moved(lines, reconcile(connection, rows, options)):
                 raise ShieldError("nothing was loaded, since the books moved in the meantime: run it again")
         sent = [line for line in lines if line.outcome == "differs"]
-        late = load(connection, sent, operator(args), args.reason, args.wait)
-        _print(sent, file, hidden=("loaded", "pending"))
+        late = load(connection, lines, operator(args), args.reason, args.wait)
+        _print_mark_outcomes(priced, file)
+        if sent:
+            _print(sent, file, hidden=("loaded", "pending"))
     if args.json:
         print_json({"books": lines, "pending_partitions": late})
     code = report_late(late)
@@ -83,7 +101,21 @@ def run(args: argparse.Namespace) -> int:
     return code
 
 
-def _print(lines: "list[Line]", file: TextIO | None, hidden: tuple[str, ...] = ("same",)) -> None:
+def _print_prices(lines: "list[ComparedBook]", file: TextIO | None) -> None:
+    if lines:
+        rows = [[line.account, line.symbol, line.last_mark, line.price] for line in lines]
+        print_table(["ACCOUNT", "SYMBOL", "LAST MARK", "PRICE IN FILE"], rows, file)
+        say("", file)
+
+
+def _print_mark_outcomes(lines: "list[ComparedBook]", file: TextIO | None) -> None:
+    words = {"marked": "marked for the day", "not used": "not used, as a quote is newer", "pending": "pending"}
+    counts = Counter(words[line.mark_outcome] for line in lines if line.mark_outcome)
+    if counts:
+        say(f"Prices: {'; '.join(f'{count:,} {outcome}' for outcome, count in counts.items())}.", file)
+
+
+def _print(lines: "list[ComparedBook]", file: TextIO | None, hidden: tuple[str, ...] = ("same",)) -> None:
     rows = [
         [
             line.account,

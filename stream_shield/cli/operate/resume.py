@@ -1,39 +1,51 @@
-"""Lift the halt and the reduce-only stop of exactly this scope. The shield's own stops have account scope."""
+"""Lift the halt and the reduce-only stop of exactly this scope. The shield's own stops have account scope.
+
+A loss stop is lifted only with --approved-by. Without it the scope's other stops are lifted, and the exit code is 1.
+"""
 
 import argparse
 from typing import TYPE_CHECKING
 
-from stream_shield.cli.operate.stop_options import add_stop_options, scope_from, send_and_wait
+from stream_shield.cli.operate.operator_options import name, operator
+from stream_shield.cli.operate.stop_options import add_stop_options, await_stop, scope_from, send_stop
 from stream_shield.cli.options.connection import settings_from
 from stream_shield.cli.output import moment, say
 from stream_shield.errors import ShieldError
 
 if TYPE_CHECKING:
-    from stream_shield.engine.records import Stop
+    from stream_shield.operations.status_rows import StopRow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_stop_options(parser)
+    parser.add_argument("--approved-by", type=name, metavar="NAME", help="a second person; needed to lift a loss stop")
 
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.kafka.connection import Connection
+    from stream_shield.operations.limit_versions import require_second_person
     from stream_shield.operations.stops import stops_around
 
-    scope, connection = scope_from(args), Connection(settings_from(args))
+    scope, connection, code = scope_from(args), Connection(settings_from(args)), 1
+    require_second_person(operator(args), args.approved_by)
     own, others = stops_around(connection, scope)
-    for stop in own:
-        say(f"Lifting {_described(stop)}")
-    code = send_and_wait(connection, "RESUME", scope, args) if own else 1
-    for stop in others:
+    if lifted := [stop for stop in own if args.approved_by or not stop.needs_second_name]:
+        for stop in lifted:
+            say(f"Lifting {_described(stop)}")
+        offset = send_stop(connection, "RESUME", scope, args, args.approved_by)
+        code = await_stop(connection, "RESUME", scope, offset, args.wait)
+        # The shield may have imposed a stop since the first read.
+        own, others = stops_around(connection, scope)
+    for stop in own + others:
         say(f"Still in force: {_described(stop)}")
-    if not own:
+    if any(stop.needs_second_name for stop in own) and not args.approved_by:
+        raise ShieldError("the loss stop stays: to lift it, name a second person with --approved-by")
+    if own:
+        raise ShieldError(f"{scope} has been stopped again since the resume: see the alerts")
+    if not lifted:
         raise ShieldError(f"no stop has the scope {scope}, so nothing was sent: name a stop's own scope")
     return code
 
 
-def _described(stop: "Stop") -> str:
-    from stream_shield.operations.scope import Scope
-
-    causes = "; and ".join(f"by {cause.by} at {moment(cause.since)}: {cause.reason}" for cause in stop.causes)
-    return f"{stop.kind} {Scope.of(stop)}, {causes}"
+def _described(stop: "StopRow") -> str:
+    return f"{stop.kind} {stop.scope}, by {stop.by} at {moment(stop.since)}: {stop.reason}"

@@ -1,4 +1,4 @@
-"""Show each book's position, working quantity, headroom, budgets, deadline and stops, and whether it is served.
+"""Show each book's position, holding, mark, headroom, budgets, deadline and stops, and each account's profit.
 
 It reads topics, so it works with the shield down. Commands and fills that wait for the shield are counted in.
 """
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from stream_shield.operations.status_rows import BookRow
 
 SERVED = {True: "yes", False: "NO", None: "unknown"}
-BOOK_HEADINGS = "ACCOUNT,SYMBOL,POSITION,BUYING,SELLING,BUY ROOM,SELL ROOM,EPISODE LEFT,DAY LEFT,DEADLINE,SERVED,STOPS"
+BOOK_HEADINGS = (
+    "ACCOUNT,SYMBOL,POSITION,HOLDING,MARK,BUYING,SELLING,BUY ROOM,SELL ROOM,EPISODE LEFT,DAY LEFT,DEADLINE,SERVED,STOPS"
+)
+NEEDS_SECOND_NAME = " (a resume needs --approved-by)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,44 +39,43 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print(status: "Status") -> None:
-    from stream_shield.operations.scope import Scope
+    from stream_shield.cli.operate.order_wait import print_orders
 
     say(f"At {moment(status.at)}, under limits version {status.limits_version}.")
     _section("Books", BOOK_HEADINGS, [_book(book, status.at) for book in status.books])
     _section(
+        "Accounts",
+        "ACCOUNT,PROFIT AND LOSS,NOT VALUED",
+        [[row.account, round(row.profit, 2), row.symbols_not_valued or None] for row in status.accounts],
+    )
+    _section(
         "Portfolios",
-        "ACCOUNT,EQUITY,GROSS,LEVERAGE,CONCENTRATION,SHORTFALL,DRAWDOWN,BOOKS NOT VALUED",
+        "ACCOUNT,EQUITY,EQUITY FOR RATIOS,GROSS,LEVERAGE,CONCENTRATION,SHORTFALL,DRAWDOWN,BOOKS NOT VALUED",
         [
             [
                 row.account,
-                *_rounded(2, row.equity, row.gross_exposure),
+                *_rounded(2, row.equity, row.equity_for_ratios, row.gross_exposure),
                 *_rounded(4, row.leverage, row.concentration, row.expected_shortfall, row.drawdown),
                 row.books_not_valued,
             ]
             for row in status.portfolios
         ],
     )
-    _section(
-        "Working orders",
-        "ORDER,SYMBOL,POLICY,SIDE,QTY,WORKING,PRICE,SENT,ACKNOWLEDGED",
-        [
-            [o.order_id, o.symbol, o.policy_id, o.side, o.qty, o.working_qty, o.limit_price, moment(o.sent_at), acked]
-            for o in status.working_orders
-            for acked in [SERVED[o.acknowledged]]
-        ],
-    )
+    if status.working_orders:
+        print("\nWorking orders")
+        print_orders(status.working_orders)
     _section(
         "Stops",
         "STOP,SCOPE,STATE,SINCE,BY,REASON",
         [
-            [s.kind, str(Scope(s.account, s.symbol, s.policy_id)), s.state, moment(s.since), s.by, s.reason]
+            [s.kind, str(s.scope), s.state, moment(s.since), s.by, s.reason + NEEDS_SECOND_NAME * s.needs_second_name]
             for s in status.stops
         ],
     )
     _section(
         "Pending commands",
         "COMMAND,SCOPE,NOT APPLIED ON,BY,REASON",
-        [[row.kind, row.scope, row.partitions, row.by, row.reason] for row in status.pending],
+        [[row.kind, row.order_id or row.scope, row.partitions, row.by, row.reason] for row in status.pending],
     )
     _section(
         "Partitions",
@@ -95,6 +97,12 @@ def _rounded(places: int, *values: float | None) -> list[float | None]:
     return [None if value is None else round(value, places) for value in values]
 
 
+def _mark(book: "BookRow") -> float | str | None:
+    if book.unmarked:
+        return "UNMARKED" if book.mark is None else f"UNMARKED (was {cell(book.mark)})"
+    return f"{cell(book.mark)} (by hand)" if book.marked_by_hand else book.mark
+
+
 def _book(book: "BookRow", now: int) -> list[Any]:
     day: object = book.daily_budget_left
     if day is not None and book.day_turned_over:
@@ -103,6 +111,8 @@ def _book(book: "BookRow", now: int) -> list[Any]:
         book.account,
         book.symbol,
         "unknown" if book.position is None else book.position,
+        book.holding,
+        _mark(book),
         book.working_buy_qty,
         book.working_sell_qty,
         book.buy_headroom,

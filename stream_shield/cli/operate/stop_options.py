@@ -1,19 +1,17 @@
 """The flags of `halt`, `reduce-only` and `resume`, and how the first two impose a stop."""
 
 import argparse
+import time
 from typing import TYPE_CHECKING, Literal
 
 from stream_shield.cli.operate.operator_options import add_operator, name, operator, report_late
 from stream_shield.cli.options.connection import settings_from
 from stream_shield.cli.output import cell, say, warn
-from stream_shield.errors import InputError
+from stream_shield.errors import InputError, ShieldError
 
 if TYPE_CHECKING:
     from stream_shield.kafka.connection import Connection
     from stream_shield.operations.scope import Scope
-
-CHECK_SECONDS = 1.0
-"""The longest that looking for a typo may hold a stop up."""
 
 
 def add_stop_options(parser: argparse.ArgumentParser) -> None:
@@ -35,17 +33,31 @@ def scope_from(args: argparse.Namespace) -> "Scope":
     return Scope(*(names[0] if names else None for names in given))
 
 
-def send_and_wait(
-    connection: "Connection", kind: Literal["HALT", "REDUCE_ONLY", "RESUME"], scope: "Scope", args: argparse.Namespace
+def send_stop(
+    connection: "Connection",
+    kind: Literal["HALT", "REDUCE_ONLY", "RESUME"],
+    scope: "Scope",
+    args: argparse.Namespace,
+    approved_by: str | None = None,
 ) -> int:
+    """Returns the command's offset."""
     from stream_shield.kafka.connection import now
     from stream_shield.model.messages import Command
-    from stream_shield.operations.sending import await_command, covered_partitions, send_command
+    from stream_shield.operations.sending import send_command
 
-    offset = send_command(connection, Command(kind, operator(args), args.reason, now(), None, *scope))
+    command = Command(kind, operator(args), args.reason, now(), approved_by=approved_by)
+    command.account, command.symbol, command.policy_id = scope
+    offset = send_command(connection, command)
     warn(f"Sent {kind} {scope}.")
+    return offset
+
+
+def await_stop(connection: "Connection", kind: str, scope: "Scope", offset: int, seconds: float) -> int:
+    """Returns the exit code."""
+    from stream_shield.operations.sending import await_command, covered_partitions
+
     partitions = covered_partitions(connection, scope.account)
-    late = await_command(connection, offset, partitions, args.wait)
+    late = await_command(connection, offset, partitions, seconds)
     if applied := [partition for partition in partitions if partition not in late]:
         say(f"{kind} {scope} is applied on partition{'s' * (len(applied) > 1)} {cell(applied)}.")
     if late and kind != "RESUME":
@@ -57,19 +69,24 @@ def impose(kind: Literal["HALT", "REDUCE_ONLY"], args: argparse.Namespace) -> in
     from stream_shield.kafka.connection import Connection
 
     scope, connection = scope_from(args), Connection(settings_from(args))
-    if args.firm:
-        return send_and_wait(connection, kind, scope, args)
+    # The stop goes first. No topic is read before it, and the code that reads them is not even loaded.
+    offset = send_stop(connection, kind, scope, args)
+    deadline = time.monotonic() + args.wait
 
-    from stream_shield.operations.stops import ScopeCheck
+    from stream_shield.cli.operate.order_wait import await_orders, seconds_to_read
+    from stream_shield.operations.stops import find_typo
+    from stream_shield.operations.timed_read import TimedRead
+    from stream_shield.operations.working_orders import read_open_orders
 
-    # The check has its own clients, so that nothing it waits for is in the stop's way.
-    check = ScopeCheck(Connection(connection.settings), scope)
-    if fault := check.fault(CHECK_SECONDS):
-        raise InputError(f"NOTHING IS STOPPED: {fault}. Correct it, or use --firm")
-    code = send_and_wait(connection, kind, scope, args)
-    fault = check.fault(args.wait)
-    if fault:
-        raise InputError(f"NOTHING IS STOPPED: {fault}. Send it again corrected, and `resume {scope}`")
-    if fault is None:
-        warn("The limits could not be read, so the scope was not checked for typos: look at `stream-shield status`.")
-    return code if fault == "" else 1
+    with TimedRead(lambda: None if args.firm else find_typo(Connection(connection.settings), scope)) as check:
+        code = await_stop(connection, kind, scope, offset, args.wait)
+        try:
+            typo = check.result(seconds_to_read(deadline))
+        except ShieldError as error:
+            warn(f"The scope was not checked for typos ({error}): look at `stream-shield status`.")
+            typo, code = None, 1
+    if typo is not None:
+        raise InputError(f"NOTHING IS STOPPED: {typo}. Send it again corrected, then tidy up with `resume {scope}`")
+    if kind == "HALT" and not await_orders(lambda: read_open_orders(connection, scope, offset), deadline):
+        return 1
+    return code

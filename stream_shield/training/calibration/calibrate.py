@@ -45,10 +45,9 @@ class Calibration:
 
     @property
     def limits(self) -> dict[str, float]:
-        """Decimals, as the limits file takes them."""
-        return {
-            f"shortfall_{side}": float(f"{rate.recommended_pct / 100:.6g}") for side, rate in self.shortfall.items()
-        }
+        """As the limits file takes them: decimals of at most nine places. A tiny rate is not rounded to zero."""
+        rates = {side: float(f"{rate.recommended_pct / 100:.6g}") for side, rate in self.shortfall.items()}
+        return {f"shortfall_{side}": rate and max(1e-9, round(rate, 9)) for side, rate in rates.items()}
 
 
 def calibrate(

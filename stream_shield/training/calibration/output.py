@@ -50,7 +50,7 @@ def as_text(result: Calibration, history: History | None) -> str:
 
 
 def _budget_ratio(result: Calibration) -> float:
-    return round(result.budget_pct / 100, 12)
+    return round(result.budget_pct / 100, 9)
 
 
 def _sizing_data(sizing: Sizing) -> dict[str, Any]:
