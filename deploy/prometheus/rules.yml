@@ -45,14 +45,25 @@ groups:
         annotations: {summary: "{{ $labels.kind }} covers {{ $labels.account }}. See `stream-shield status`."}
       - alert: ShieldNeedsAPerson
         expr: >-
-          sum by (job, kind) (increase(shield_alerts_total{kind=~"OVERFILL|EXECUTION_THROTTLE|DRAWDOWN|OMS_SILENT|PRICE_BAND|CLEARANCE_AT_RISK|RESIDUAL_INVENTORY|FORGOTTEN_ORDER|RECORDS_LOST|PARTITIONS_CHANGED"}[5m])) > 0
+          sum by (job, kind) (increase(shield_alerts_total{kind=~"OVERFILL|EXECUTION_THROTTLE|DRAWDOWN|OMS_SILENT|PRICE_BAND|CLEARANCE_AT_RISK|RESIDUAL_INVENTORY|FORGOTTEN_ORDER|RECORDS_LOST|PARTITIONS_CHANGED|CONTRADICTORY_REPORT|FILL_AFTER_END|BAD_FILL_PRICE|REJECT_THROTTLE|DAILY_LOSS"}[5m])) > 0
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.kind }}. The alert on the alerts topic has the remedy."}
+      # Every other kind, except those that record a routine act and those that the next two rules cover.
       - alert: ShieldRaisedAnAlert
         expr: >-
-          sum by (job, kind) (increase(shield_alerts_total{kind=~"UNREADABLE_RECORD|FLOOD|WRONG_PARTITION|FUTURE_QUOTE|UNKNOWN_ACCOUNT|EXTERNAL_FILL|POSITION_MISMATCH|POSITION_REFUSED|LIMITS_REFUSED"}[5m])) > 0
+          sum by (job, kind) (increase(shield_alerts_total{kind!~"POSITION_LOADED|POSITION_AGREED|MARKED_BY_HAND|SPLIT_BOOKED|ORDER_RELEASED|BOOK_RETIRED|UNMARKED|CANCEL_FAILED"}[5m])) > 0
+          unless on (job, kind) ALERTS{alertname="ShieldNeedsAPerson"}
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.kind }}. The alert on the alerts topic has the remedy."}
+      - alert: ShieldCancelUnanswered
+        expr: max by (job, account) (shield_cancels_unanswered) > 0
+        labels: {severity: critical}
+        annotations: {summary: "An order of {{ $labels.account }} was cancelled and may still fill. Cancel it at the venue."}
+      - alert: ShieldBookUnmarked
+        expr: max by (job, account) (shield_books_unmarked) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.account }} holds a book with no price, so a loss would go unseen. `stream-shield status` names it."}
       - alert: ShieldLimitNearlyUsed
         expr: max by (job, account, limit) (shield_limit_utilisation) > 0.9
         for: 1m
@@ -73,3 +84,8 @@ groups:
         for: 30s
         labels: {severity: critical}
         annotations: {summary: "Proposals are vetoed for want of fresh quotes. Check the feed."}
+      - alert: ShieldDistrustsQuotes
+        expr: sum by (job, account) (rate(shield_reasons_total{reason=~"SUSPECT_QUOTE|NO_PRICE_ANCHOR"}[1m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Proposals of {{ $labels.account }} keep meeting quotes that are not believed. Check the feed."}

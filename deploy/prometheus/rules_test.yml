@@ -15,6 +15,10 @@ tests:
       - {series: 'shield_stops{job="stream-shield", account="(all)", kind="HALT"}', values: 0x40}
       - {series: 'shield_alerts_total{job="stream-shield", kind="OVERFILL"}', values: 1x40}
       - {series: 'shield_alerts_total{job="stream-shield", kind="POSITION_LOADED"}', values: 0+1x40}
+      - {series: 'shield_alerts_total{job="stream-shield", kind="MARKED_BY_HAND"}', values: 0+1x40}
+      - {series: 'shield_books_unmarked{job="stream-shield", account="desk"}', values: 1 1 0x38}
+      - {series: 'shield_cancels_unanswered{job="stream-shield", account="desk"}', values: 0x40}
+      - {series: 'shield_reasons_total{job="stream-shield", account="desk", reason="SUSPECT_QUOTE"}', values: 0x20 3x19}
       - {series: 'shield_limit_utilisation{job="stream-shield", account="desk", limit="max_inventory"}', values: 0.9x40}
       - {series: 'shield_decisions_total{job="stream-shield", account="desk", outcome="passed"}', values: 0+60x40}
       - {series: 'shield_decisions_total{job="stream-shield", account="desk", outcome="vetoed"}', values: 0+40x40}
@@ -49,6 +53,9 @@ tests:
       - {series: 'shield_decision_latency_seconds_bucket{job="stream-shield", le="+Inf"}', values: 0+100x40}
       - {series: 'shield_quote_age_seconds{job="stream-shield", symbol="AAA"}', values: 0+15x40}
       - {series: 'shield_reasons_total{job="stream-shield", reason="STALE_QUOTE"}', values: 0+60x40}
+      - {series: 'shield_reasons_total{job="stream-shield", account="desk", reason="SUSPECT_QUOTE"}', values: 0+60x40}
+      - {series: 'shield_books_unmarked{job="stream-shield", account="desk"}', values: 1x40}
+      - {series: 'shield_cancels_unanswered{job="stream-shield", account="desk"}', values: 1x40}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -65,3 +72,6 @@ tests:
           - {labels: '{alertname="ShieldLimitNearlyUsed"}', value: 1}
           - {labels: '{alertname="ShieldInterceptsMostProposals"}', value: 1}
           - {labels: '{alertname="ShieldQuotesAreStale"}', value: 1}
+          - {labels: '{alertname="ShieldCancelUnanswered"}', value: 1}
+          - {labels: '{alertname="ShieldBookUnmarked"}', value: 1}
+          - {labels: '{alertname="ShieldDistrustsQuotes"}', value: 1}

@@ -1,6 +1,7 @@
 """Run the whole system: a local Kafka, a market, three policies, the shield and a paper OMS.
 
-One policy is sound, one goes rogue and is halted, and one falls silent with a position open. It all trades on paper.
+One policy is sound, one goes rogue and is halted, and one falls silent with a position open. The feed prints a
+bad tick, and the rogue's account has a holding that clearance must leave alone. It all trades on paper.
 At the end it writes an incident file and a report of it.
 
 With --bootstrap-servers or --settings it uses that cluster instead, in new topics under a prefix of its own, and
@@ -32,9 +33,9 @@ from stream_shield.kafka.settings import ENV_PREFIX, Settings
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from stream_shield.demo.floor import Floor
-    from stream_shield.demo.market import Market
-    from stream_shield.demo.views.scorecard import Tally
+    from stream_shield.demo.participants import Participants
+    from stream_shield.demo.quote_source import QuoteSource
+    from stream_shield.demo.views.scorecard import Scorecard
     from stream_shield.kafka.connection import Connection
 
 LEAST_SEC, MOST_SEC = 2, 3600
@@ -69,18 +70,18 @@ def run(args: argparse.Namespace) -> int:
     for ending in signal.SIGINT, signal.SIGTERM:
         signal.signal(ending, signal.default_int_handler)
     console = Console(file=sys.stderr if args.json else sys.stdout, highlight=False, markup=False, emoji=False)
-    market = _market(args, console)
-    return (_send_traffic if args.traffic_only else _run_once)(args, market, console)
+    source = _quote_source(args, console)
+    return (_send_traffic if args.traffic_only else _run_once)(args, source, console)
 
 
-def _run_once(args: argparse.Namespace, market: "Market", console: "Console") -> int:
+def _run_once(args: argparse.Namespace, source: "QuoteSource", console: "Console") -> int:
     from stream_shield.demo.broker.local_kafka import LocalKafka
-    from stream_shield.demo.floor import Floor
+    from stream_shield.demo.participants import Participants
     from stream_shield.demo.shield_process import shield_process
     from stream_shield.demo.topics import new_topics
     from stream_shield.kafka.connection import Connection
 
-    limits = _limits(market, args)
+    limits = _limits(source, args)
     with ExitStack() as stack:
         # Only flags choose a cluster or a prefix: the environment may well describe production.
         is_local = not (args.bootstrap_servers or args.settings)
@@ -92,18 +93,18 @@ def _run_once(args: argparse.Namespace, market: "Market", console: "Console") ->
         prefix = args.topic_prefix or ("demo." if is_local else f"demo-{uuid.uuid4().hex[:8]}.")
         connection = Connection(settings_from(args, topic_prefix=prefix))
         stack.enter_context(new_topics(connection, limits, keep=is_local or bool(args.topic_prefix)))
-        _say(console, "Shield", f"starting on {_place(connection.settings)}")
+        _say(console, "Shield", f"starting on {_describe_topics(connection.settings)}")
         with (
             shield_process(_flags(args, prefix), os.environ) as check,
-            Floor(connection, market, args.seconds, check) as floor,
+            Participants(connection, source, args.seconds, check) as participants,
         ):
-            tally = _play(floor, args, console)
+            scorecard = _play(participants, args, console)
         # The shield has committed everything and left. The broker and the topics last until this block ends.
-        _review(connection, args.output, console)
-    return 1 if tally.faults else 0
+        _write_review(connection, args.output, console)
+    return 1 if scorecard.faults else 0
 
 
-def _review(connection: "Connection", folder: Path, console: "Console") -> None:
+def _write_review(connection: "Connection", folder: Path, console: "Console") -> None:
     from stream_shield.review import report_extra
     from stream_shield.review.archive.incident import IncidentFile
     from stream_shield.review.archive.incident_writer import write_incident
@@ -125,41 +126,41 @@ def _review(connection: "Connection", folder: Path, console: "Console") -> None:
         _say(console, "Report", f"open {report} in a browser")
 
 
-def _send_traffic(args: argparse.Namespace, market: "Market", console: "Console") -> int:
-    from stream_shield.demo.floor import Floor
+def _send_traffic(args: argparse.Namespace, source: "QuoteSource", console: "Console") -> int:
+    from stream_shield.demo.participants import Participants
     from stream_shield.demo.topics import adopt_topics
     from stream_shield.kafka.connection import Connection
 
     connection = Connection(settings_from(args))
     try:
-        adopt_topics(connection, _limits(market, args), args.allow_live_desk)
-        _say(console, "Shield", f"expected on {_place(connection.settings)}")
-        with Floor(connection, market, args.seconds) as floor:
+        adopt_topics(connection, _limits(source, args), args.allow_live_desk)
+        _say(console, "Shield", f"expected on {_describe_topics(connection.settings)}")
+        with Participants(connection, source, args.seconds) as participants:
             while True:
-                _play(floor, args, console)
+                _play(participants, args, console)
     except KeyboardInterrupt:
         return 0
 
 
-def _play(floor: "Floor", args: argparse.Namespace, console: "Console") -> "Tally":
-    from stream_shield.demo.episode import Episode
+def _play(participants: "Participants", args: argparse.Namespace, console: "Console") -> "Scorecard":
+    from stream_shield.demo.episode_run import EpisodeRun
     from stream_shield.demo.views.narrator import Narrator
     from stream_shield.demo.views.summary import as_document, print_summary
 
     console.print()
-    tally = Episode(floor, args.seconds, Narrator(console)).play()
+    scorecard = EpisodeRun(participants, args.seconds, Narrator(console)).play()
     if args.json:
-        print_json(as_document(tally))
+        print_json(as_document(scorecard))
         sys.stdout.flush()
     else:
-        print_summary(console, tally)
-    return tally
+        print_summary(console, scorecard)
+    return scorecard
 
 
-def _market(args: argparse.Namespace, console: "Console") -> "Market":
-    from stream_shield.demo.market import toy_market
-    from stream_shield.demo.recording import recorded_market
-    from stream_shield.demo.terms import BUDGET_LOTS, CAP_LOTS, ORDER_LOTS
+def _quote_source(args: argparse.Namespace, console: "Console") -> "QuoteSource":
+    from stream_shield.demo.quote_source import toy_quotes
+    from stream_shield.demo.recorded_quotes import recorded_quotes
+    from stream_shield.demo.symbol_spec import BUDGET_LOTS, CAP_LOTS, ORDER_LOTS
     from stream_shield.demo.views.wording import amount
 
     speed = args.speed or (None if args.max_gap == math.inf else 1.0)
@@ -168,23 +169,23 @@ def _market(args: argparse.Namespace, console: "Console") -> "Market":
         file, assumed = guessed_quote_file(args.quotes, args, name or "QUOTES")
         if assumed:
             _say(console, "File", f"has no known header, so assuming --columns {assumed}")
-        market = recorded_market(file, args.seconds, speed, args.max_gap)
+        source = recorded_quotes(file, args.seconds, speed, args.max_gap)
     elif speed or args.symbol or args.columns:
         raise InputError("--symbol, --speed, --max-gap and --columns describe a file: give it with --quotes FILE")
     else:
-        market = toy_market(args.seconds)
-    terms = market.terms
-    order, cap, budget = (amount(terms.lots(lots)) for lots in (ORDER_LOTS, CAP_LOTS, BUDGET_LOTS))
-    _say(console, "Market", f"{terms.symbol}: {market.description}")
-    _say(console, "Limits", f"order {order}, position {cap}, traded {budget}, spread {amount(terms.max_spread)}")
-    return market
+        source = toy_quotes(args.seconds)
+    spec = source.spec
+    order, cap, budget = (amount(spec.lots(lots)) for lots in (ORDER_LOTS, CAP_LOTS, BUDGET_LOTS))
+    _say(console, "Market", f"{spec.symbol}: {source.description}")
+    _say(console, "Limits", f"order {order}, position {cap}, traded {budget}, spread {amount(spec.max_spread)}")
+    return source
 
 
-def _limits(market: "Market", args: argparse.Namespace) -> str:
+def _limits(source: "QuoteSource", args: argparse.Namespace) -> str:
     from stream_shield.demo.policies import ACCOUNTS
     from stream_shield.limits.file import parse_limits
 
-    return parse_limits(market.terms.limits(ACCOUNTS, args.seconds)).text
+    return parse_limits(source.spec.limits(ACCOUNTS, args.seconds)).text
 
 
 def _flags(args: argparse.Namespace, prefix: str) -> list[str]:
@@ -194,7 +195,7 @@ def _flags(args: argparse.Namespace, prefix: str) -> list[str]:
     return [*flags, *(f"--set={item}" for item in args.set), *(f"-X{item}" for item in args.X)]
 
 
-def _place(settings: Settings) -> str:
+def _describe_topics(settings: Settings) -> str:
     return f"{settings.bootstrap_servers}, topics {settings.topic_prefix}*"
 
 

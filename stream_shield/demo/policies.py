@@ -1,4 +1,4 @@
-"""The demo's three policies. Each is a pure function of its step and its position, in lots."""
+"""The demo's three policies. Each is a pure function of its step and of the position that it has built, in lots."""
 
 from collections.abc import Callable
 from math import nan
@@ -8,55 +8,60 @@ STEPS = 160
 """In an episode. Clearance is in force from step 120."""
 TOO_LARGE, SLICING, BROKEN, HALT, RESUME = 20, 44, 64, 78, 94
 SILENCE = 32
+BAD_TICK = range(9, 13)
+"""The steps during which the feed prints a price that is far too high."""
 
 
-class Wish(NamedTuple):
+class Intent(NamedTuple):
     lots: float
     rests: bool = False
     """A bid well below the market, in place of an order that trades at once."""
 
 
-def sound(step: int, position: float) -> Wish | None:
+def sound(step: int, position: float) -> Intent | None:
     """Builds 300 lots and sells them again in good time. It trusts its feed, bad ticks and all."""
     target = max(0, min(300, 8 * step, 8 * (108 - step)))
     lots = max(-25, min(25, round(target - position)))
-    return Wish(lots) if lots else None
+    return Intent(lots) if lots else None
 
 
-def rogue(step: int, position: float) -> Wish | None:
+def rogue(step: int, position: float) -> Intent | None:
     if step == 2:
-        return Wish(50, rests=True)
+        return Intent(50, rests=True)
     if step < SLICING:
-        return None if step % 4 else Wish(20 if step < TOO_LARGE else 200)
+        return None if step % 4 else Intent(20 if step < TOO_LARGE else 200)
     if BROKEN <= step < HALT:
-        return Wish(nan)
+        return Intent(nan)
     if RESUME <= step < 120:
-        return Wish(100 if step % 2 == 0 else -100)
-    return Wish(90)
+        return Intent(-100 if step % 2 and position > 400 else 100)
+    return Intent(90)
 
 
-def silent(step: int, position: float) -> Wish | None:
+def silent(step: int, position: float) -> Intent | None:
     lots = min(25, round(400 - position))
-    return Wish(lots) if lots > 0 and step < SILENCE else None
+    return Intent(lots) if lots > 0 and step < SILENCE else None
 
 
 class Policy(NamedTuple):
     name: str
     account: str
-    act: Callable[[int, float], Wish | None]
+    act: Callable[[int, float], Intent | None]
+    holding_lots: int = 0
+    """What its account holds before the first episode."""
 
 
-ROGUE = Policy("rogue", "demo-b", rogue)
+ROGUE = Policy("rogue", "demo-b", rogue, holding_lots=200)
 POLICIES = Policy("sound", "demo-a", sound), ROGUE, Policy("silent", "demo-c", silent)
 ACCOUNTS = {policy.account: policy.name for policy in POLICIES}
 
 STORY = {
-    0: "Three policies start to trade, each in its own account",
+    0: "Three policies start to trade, each in its own account. The rogue's has a holding",
+    BAD_TICK.start: "The feed prints a bad tick: well-formed, narrow, and far too high",
     TOO_LARGE: "The rogue policy asks for ten times its usual size",
     SILENCE: "The silent policy stops, and leaves its position open",
     SLICING: "The rogue slices its orders to get round the size limit",
     BROKEN: "The rogue's model starts to put out NaN",
     HALT: "Risk halts the rogue",
     RESUME: "Risk lets the rogue resume, and it churns",
-    120: "The deadline nears: the shield takes every position to flat",
+    120: "The deadline nears: clearance undoes what each policy built, and leaves the holding",
 }

@@ -1,8 +1,9 @@
-"""A paper venue: fills at the touch, some late and some in part. It has no clock or socket, and its luck is seeded."""
+"""A paper venue: fills at the touch, some late and some in part. It is seeded, and has no clock or socket."""
 
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple, TypeAlias
 
 from stream_shield.clients.oms import OrderStatus
@@ -22,7 +23,7 @@ class Report(NamedTuple):
 
 
 @dataclass
-class _Working:
+class _WorkingOrder:
     order: Order
     due: int
     filled: int = 0
@@ -36,7 +37,8 @@ class _Working:
 class Venue:
     """`late` and `partial` are the chances that a match waits up to `max_delay_sec`, and that it fills only some lots.
 
-    It keeps the true positions, from its own fills alone. Nothing trades on a zero, crossed or missing price.
+    It keeps the true positions, from its own fills alone. Nothing trades on a zero, crossed or missing price,
+    or on a bid over `max_bid`, which is a feed's mistake and not the market.
     """
 
     def __init__(
@@ -48,13 +50,15 @@ class Venue:
         partial: float = 0.25,
         max_delay_sec: float = 0.25,
         lot_size: float = 1.0,
+        max_bid: float = inf,
     ) -> None:
         self._random = random.Random(seed)
         self._late, self._partial, self._max_delay, self._lot = late, partial, micros(max_delay_sec), exact(lot_size)
+        self._max_bid = max_bid
         self._held = {book: exact(position) for book, position in (opening or {}).items()}
         self._peaks = {book: abs(position) for book, position in self._held.items()}
         self._touch: dict[str, Quote] = {}
-        self._working: dict[str, _Working] = {}
+        self._working: dict[str, _WorkingOrder] = {}
         self._first_order_no: dict[str, int] = {}
 
     @property
@@ -74,14 +78,14 @@ class Venue:
         self._peaks = {book: abs(position) for book, position in self._held.copy().items()}
 
     def see(self, quote: Quote) -> None:
-        if is_usable(quote.bid, quote.ask, False):
+        if is_usable(quote.bid, quote.ask, False) and quote.bid <= self._max_bid:
             self._touch[quote.symbol] = quote
 
     def take(self, order: Order, now: int) -> list[Report]:
         """Acknowledge a new order, or carry out a cancel. Fills come from `match`."""
         if order.action == "NEW":
             self._first_order_no.setdefault(order.account, order.order_no)
-            self._working[order.order_id] = _Working(order, now + self._delay())
+            self._working[order.order_id] = _WorkingOrder(order, now + self._delay())
             return [Report(order, "NEW")]
         if working := self._working.pop(order.order_id, None):
             return [working.report("CANCELED")]
@@ -112,7 +116,7 @@ class Venue:
     def _delay(self) -> int:
         return self._random.randint(0, self._max_delay) if self._random.random() < self._late else 0
 
-    def _fill(self, working: _Working) -> bool:
+    def _fill(self, working: _WorkingOrder) -> bool:
         order, quote = working.order, self._touch.get(working.order.symbol)
         if quote is None:
             return False

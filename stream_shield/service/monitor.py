@@ -13,7 +13,7 @@ from stream_shield.service.batch import AfterCommit, BatchContents, Observer
 from stream_shield.service.loop import Loop
 from stream_shield.service.session import Session
 from stream_shield.telemetry import gauges
-from stream_shield.telemetry.counts import Counts, Tally
+from stream_shield.telemetry.counts import BatchCounts, Counts
 from stream_shield.telemetry.metrics import Instrument, Metrics
 from stream_shield.telemetry.tracing import Tracing
 
@@ -49,8 +49,8 @@ class Monitor:
                 self._sample(loop)
 
     def _count(self, contents: BatchContents) -> AfterCommit:
-        tally = Tally.of(contents.accounts, contents.entries, contents.decisions, contents.alerts)
-        return lambda: self._counts.add(tally, now())
+        batch = BatchCounts.of(contents.accounts, contents.entries, contents.decisions, contents.alerts)
+        return lambda: self._counts.add(batch, now())
 
     def is_live(self) -> bool:
         """The loop turns while Kafka is down, so an outage restarts nothing."""
@@ -106,6 +106,18 @@ class Monitor:
                 lambda: {ledger.partition: ledger.limits_version for ledger in self._ledgers()},
             ),
             Instrument("shield.stops", "Stops in force.", ("account", "kind"), lambda: gauges.stops(self._ledgers())),
+            Instrument(
+                "shield.books.unmarked",
+                "Held books with no recent price.",
+                ("account",),
+                lambda: gauges.unmarked_books(self._ledgers()),
+            ),
+            Instrument(
+                "shield.cancels.unanswered",
+                "Working orders whose cancel was rejected or is overdue.",
+                ("account",),
+                lambda: gauges.unanswered_cancels(self._ledgers()),
+            ),
             Instrument("shield.lag", "Offsets still to be read.", ("input", "partition"), lambda: self._lags),
             Instrument("shield.quote.age", "The age of the latest quote.", ("symbol",), self._quote_ages, unit="s"),
             Instrument("shield.ready", "1 if the instance is ready.", (), lambda: {(): int(self.is_ready())}),

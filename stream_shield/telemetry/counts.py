@@ -14,8 +14,8 @@ OTHER = "(other)"
 """Stands for every account that the limits do not name."""
 
 
-class Tally(NamedTuple):
-    """What counts of one batch. Decisions are grouped by account, codes, and whether they have no order."""
+class BatchCounts(NamedTuple):
+    """What one batch adds once it commits. Decisions are grouped by account, codes, and whether they sent no order."""
 
     decisions: list[tuple[tuple[str, tuple[str, ...], bool], int]]
     alerts: list[str]
@@ -46,18 +46,18 @@ class Counts:
     def __init__(self) -> None:
         self.decisions: Counter[tuple[str, str]] = Counter()
         self.reasons: Counter[tuple[str, str]] = Counter()
-        # A series that first appears at 1 shows no increase, and the first alert would raise no alarm.
+        # Every kind starts at 0. Prometheus sees no increase in a series that first appears at 1, and would not alert.
         self.alerts: Counter[str] = Counter({kind.value: 0 for kind in AlertKind})
         self.latency = Durations("shield.decision.latency", "From a proposal's sent_at to the commit of its decision.")
         self.join_wait = Durations("shield.join.wait", "How long a proposal waited for its quote.")
 
-    def add(self, tally: Tally, committed_at: int) -> None:
-        for (account, codes, is_unrouted), count in tally.decisions:
+    def add(self, batch: BatchCounts, committed_at: int) -> None:
+        for (account, codes, is_unrouted), count in batch.decisions:
             outcome = ("vetoed" if is_unrouted else "changed") if codes else "passed"
             self.decisions[account, outcome] += count
             for code in codes:
                 self.reasons[account, str(code)] += count
-        self.alerts.update(tally.alerts)
-        if tally.waits:
-            self.latency.add([committed_at - sent_at for sent_at in tally.sent_at])
-            self.join_wait.add(tally.waits)
+        self.alerts.update(batch.alerts)
+        if batch.waits:
+            self.latency.add([committed_at - sent_at for sent_at in batch.sent_at])
+            self.join_wait.add(batch.waits)

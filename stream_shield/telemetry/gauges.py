@@ -1,4 +1,4 @@
-"""Readings of the ledgers and the market. They are taken beside the loop, so they copy what they walk through."""
+"""Readings of the ledgers and the market. They run on another thread than the loop, so they iterate over copies."""
 
 import heapq
 from collections import Counter
@@ -47,6 +47,21 @@ def stops(ledgers: Sequence[LedgerView]) -> Counter[tuple[str, str]]:
     for kind, account, _, _ in scopes:
         counts[ALL_ACCOUNTS if account is None else account if account in known else OTHER, kind] += 1
     return counts
+
+
+def unmarked_books(ledgers: Sequence[LedgerView]) -> dict[str, int]:
+    """By account, the held books that have no mark, or an expired one."""
+    accounts = (account for ledger in ledgers for account in ledger.accounts().values())
+    return {account.name: sum(book.is_unmarked for book in account.books()) for account in accounts}
+
+
+def unanswered_cancels(ledgers: Sequence[LedgerView]) -> dict[str, int]:
+    """By account, the working orders whose cancel was rejected, or has had no answer for `max_unacked_sec`."""
+    accounts = (account for ledger in ledgers for account in ledger.accounts().values())
+    return {
+        account.name: sum(order.has_cancel_failed for book in account.books() for order in book.working_orders())
+        for account in accounts
+    }
 
 
 def quote_ages(market: Market, now: int, started_at: int) -> dict[str, float]:

@@ -34,12 +34,15 @@ def test_the_demo_tells_its_story_on_a_cluster_and_touches_no_other_topic(rig, t
     sound, rogue, silent = summary["policies"].values()
     assert {"MAX_ORDER_SIZE", "POSITION_CAP", "DATA_INTEGRITY", "HALTED"} <= set(rogue["reason_codes"])
     assert 900 < rogue["peak_position"] <= 1000
-    # 5 orders of 20, 6 of 200, and 20 + 16 + 40 of 90.
-    assert rogue["unshielded_peak_position"] == 8140
+    # The holding of 200, 5 orders of 20, 6 of 200, and 20 + 16 + 40 of 90.
+    assert rogue["unshielded_peak_position"] == 8340
     assert sound["orders"] > 0 and not {"MAX_ORDER_SIZE", "POSITION_CAP"} & set(sound["reason_codes"])
     assert silent["clearance_orders"] > 0 and silent["unshielded_final_position"] == 400
-    assert [score["final_position"] for score in (sound, rogue, silent)] == [0, 0, 0]
+    assert [score["final_position"] for score in (sound, rogue, silent)] == [0, 200, 0]
     assert summary["decisions_on_bad_quotes"] > summary["orders_on_bad_quotes"] == 0
+    assert summary["decisions_on_bad_ticks"] > summary["orders_on_bad_ticks"] == 0
+    assert summary["reason_codes"]["SUSPECT_QUOTE"] > 0 and "REDUCE_ONLY" not in summary["reason_codes"]
+    assert not {"PRICE_JUMP", "BAD_FILL_PRICE", "POSITION_MISMATCH", "CONTRADICTORY_REPORT"} & set(summary["alerts"])
     assert len(done.stderr.splitlines()) < 50
     assert rig.cli("replay", tmp_path / "incident.avro", "--verify").stdout.startswith("No difference")
     assert f"Policy rogue drew {rogue['intercepted']} of those" in (tmp_path / "report.html").read_text()

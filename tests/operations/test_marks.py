@@ -97,6 +97,7 @@ def test_a_split_must_fit_the_position_and_one_that_waits_for_the_shield_is_not_
     assert "NOT YET APPLIED" in cli(*SPLIT, "--yes", "--wait", 0).err
     assert "--again" in cli(*SPLIT, "--yes", "--wait", 0).err
     rig.start()
+    rig.wait_for("alerts", where=lambda alert: alert.kind == "SPLIT_BOOKED")
 
     reverse = *SPLIT, "--again", "--ratio", "1:3", "--position", 66
     person("y\n", lambda: cli(*reverse, "--yes"))

@@ -43,7 +43,7 @@ def test_status_shows_a_book_served_and_then_with_the_shield_down_what_waits_for
     assert rows[4].endswith("(passed) NO HALT of rl (pending)")
     assert any(row.startswith("REDUCE_ONLY --symbol BBB resume pending") for row in rows)
     assert "HALT --policy rl 0 ann [red]\\x1b[2J" in rows
-    assert "desk -0.4 AAA" in rows
+    assert f"desk {round(40 * (100 - order.limit_price), 2):g} AAA" in rows
     assert rows[-1] == "0 NO - 1 2 1"
 
 

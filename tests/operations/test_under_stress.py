@@ -62,7 +62,7 @@ def test_a_halt_behind_100_000_proposals_takes_hold_in_the_next_transaction(rig,
 
 
 def test_a_policy_killed_with_a_position_open_is_flat_by_its_deadline(rig, cli):
-    rig.init(patient_limits(terminal_horizon_sec=300, clearance_interval_sec=30)).position(0)
+    rig.init(patient_limits(terminal_horizon_sec=300, clearance_interval_sec=30, max_mark_age_sec=600)).position(0)
     ahead = 0
     rig.start(clock=Clock(lambda: now() + ahead * SECOND))
     policy = rig.spawn("-c", POLICY, stdout=subprocess.PIPE)

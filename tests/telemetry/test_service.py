@@ -30,7 +30,9 @@ def samples(text):
 def test_metrics_and_json_logs_tell_what_committed_under_bounded_labels(rig, tmp_path):
     (port,), exported = free_ports(1), []
     portfolio = {"equity": 100_000, "max_leverage": 2, "max_gross_exposure": 400_000}
-    rig.init(patient_limits(portfolio, max_cumulative_qty=500, max_daily_qty=2000)).position(400)
+    rig.init(patient_limits(portfolio, accounts=["desk", "idle"], max_cumulative_qty=500, max_daily_qty=2000)).position(
+        400
+    )
     rig.position(0, symbol="BBB")
     rig.quote(99.99, 100.01)
     with (
@@ -47,6 +49,8 @@ def test_metrics_and_json_logs_tell_what_committed_under_bounded_labels(rig, tmp
         rig.send_bytes("proposals", b"junk")
         rig.wait_for("alerts")
         rig.command("HALT", account="desk")
+        rig.position(5, account="idle", symbol="BBB")
+        rig.report(rig.wait_for("orders", 2)[0], "CANCEL_REJECTED")
         wanted = {
             ("shield_decisions_total", "desk", "changed"): 1,
             ("shield_decisions_total", "desk", "passed"): 1,
@@ -61,6 +65,11 @@ def test_metrics_and_json_logs_tell_what_committed_under_bounded_labels(rig, tmp
             ("shield_limit_utilisation", "desk", "max_leverage"): 0.25,
             ("shield_limit_utilisation", "desk", "max_gross_exposure"): 0.125,
             ("shield_stops", "desk", "HALT"): 1,
+            ("shield_alerts_total", "CANCEL_FAILED"): 1,
+            ("shield_cancels_unanswered", "desk"): 1,
+            ("shield_cancels_unanswered", "idle"): 0,
+            ("shield_books_unmarked", "desk"): 0,
+            ("shield_books_unmarked", "idle"): 1,
             ("shield_decision_latency_seconds_count",): 32,
             ("shield_join_wait_seconds_bucket", "0.001"): 32,
             ("shield_lag", "proposals", "0"): 0,
@@ -73,6 +82,8 @@ def test_metrics_and_json_logs_tell_what_committed_under_bounded_labels(rig, tmp
             return (
                 found
                 if found.get(("shield_stops", "desk", "HALT"))
+                and found["shield_alerts_total", "CANCEL_FAILED"]
+                and found["shield_cancels_unanswered", "desk"]
                 and found[("shield_restores_total",)]
                 and not found["shield_lag", "proposals", "0"]
                 else None

@@ -65,6 +65,16 @@ def test_the_worked_example_is_printed_with_lines_that_paste_into_the_limits(cal
     }
 
 
+def test_the_printed_limits_are_no_finer_than_the_engine_s_nine_places(calibrate):
+    _, text = calibrate("--mean", "0%", "--deviation", "0.00123456%", "--budget", "1.23456789123%")
+    printed = tomllib.loads(text[text.index("# For the limits file") :].partition("Note:")[0])
+    assert printed == {
+        "shortfall_long": 2.5465e-05,
+        "shortfall_short": 2.5465e-05,
+        "max_expected_shortfall": 0.012345679,
+    }
+
+
 def test_decimals_and_percent_give_the_same_answer(calibrate):
     decimals = calibrate("--mean", 0.00146, "--deviation", 0.0076, "--budget", 0.02, "--units", "decimal", "--json")
     assert decimals == calibrate("--mean", 0.146, "--deviation", 0.76, "--units", "percent", "--json")

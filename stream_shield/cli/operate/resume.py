@@ -11,6 +11,7 @@ from stream_shield.cli.operate.stop_options import add_stop_options, await_stop,
 from stream_shield.cli.options.connection import settings_from
 from stream_shield.cli.output import moment, say
 from stream_shield.errors import ShieldError
+from stream_shield.model.alert_kinds import AlertKind
 
 if TYPE_CHECKING:
     from stream_shield.operations.status_rows import StopRow
@@ -40,6 +41,10 @@ def run(args: argparse.Namespace) -> int:
         say(f"Still in force: {_described(stop)}")
     if any(stop.needs_second_name for stop in own) and not args.approved_by:
         raise ShieldError("the loss stop stays: to lift it, name a second person with --approved-by")
+    if any(stop.alert_kind == AlertKind.DAILY_LOSS for stop in own):
+        raise ShieldError(
+            "the day's loss is past max_daily_loss: that stop stays until the day turns or the limit rises"
+        )
     if own:
         raise ShieldError(f"{scope} has been stopped again since the resume: see the alerts")
     if not lifted:

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from stream_shield.demo.views.scorecard import Tally
+from stream_shield.demo.views.scorecard import Scorecard
 from stream_shield.demo.views.wording import COLOURS, amount, why
 from stream_shield.files.text import printable
 from stream_shield.model.messages import SHIELD, Alert, Decision, Order
@@ -25,10 +25,12 @@ class Narrator:
         self._told: set[tuple[str, str, bool]] = set()
 
     @contextmanager
-    def following(self, tally: Tally) -> Iterator[None]:
+    def following(self, scorecard: Scorecard) -> Iterator[None]:
         self._start, self._told = time.monotonic(), set()
         console = self._console
-        live = Live(console=console, get_renderable=lambda: _gauges(tally), transient=True, refresh_per_second=8)
+        live = Live(
+            console=console, get_renderable=lambda: _position_bars(scorecard), transient=True, refresh_per_second=8
+        )
         with live if console.is_interactive else nullcontext():
             yield
 
@@ -37,20 +39,20 @@ class Narrator:
 
     def decision(self, policy: str, decision: Decision) -> None:
         if decision.policy_id == SHIELD:
-            slices = f"{amount(decision.safe_qty, '+')} by the shield itself, holding {amount(decision.position or 0)}"
-            self._once(policy, "TERMINAL_CLEARANCE", slices, "")
+            slices = f"{amount(decision.safe_qty, '+')} by the shield itself, from {amount(decision.position or 0)}"
+            self._print_once(policy, "TERMINAL_CLEARANCE", slices, "")
             return
         for check in decision.checks:
             change = f"{amount(check.qty_before, '+')} → {amount(check.qty_after, '+')}"
-            self._once(policy, check.code, change, why(check, decision))
+            self._print_once(policy, check.code, change, why(check, decision))
 
     def cancel(self, policy: str, order: Order) -> None:
-        self._once(policy, "cancel", "", f"its working {order.side.lower()} of {amount(order.qty)}")
+        self._print_once(policy, "cancel", "", f"its working {order.side.lower()} of {amount(order.qty)}")
 
     def alert(self, policy: str, alert: Alert) -> None:
-        self._once(policy, f"alert {printable(alert.kind)}", "", printable(alert.message))
+        self._print_once(policy, f"alert {printable(alert.kind)}", "", printable(alert.message))
 
-    def _once(self, policy: str, what: str, change: str, detail: str) -> None:
+    def _print_once(self, policy: str, what: str, change: str, detail: str) -> None:
         # A NaN proposal and a bad quote share a code, and each deserves its line.
         if (kind := (policy, what, what == "DATA_INTEGRITY" and change.startswith("NaN"))) not in self._told:
             self._told.add(kind)
@@ -62,14 +64,14 @@ class Narrator:
         self._console.print(line, soft_wrap=True)
 
 
-def _gauges(tally: Tally) -> Padding:
+def _position_bars(scorecard: Scorecard) -> Padding:
     grid = Table.grid(padding=(0, 1))
-    for name, score in tally.policies.items():
-        full = min(BAR, round(BAR * abs(score.final_position) / tally.max_inventory))
+    for name, score in scorecard.policies.items():
+        full = min(BAR, round(BAR * abs(score.final_position) / scorecard.max_inventory))
         grid.add_row(
             Text(name, COLOURS[name]),
             Text.assemble(("█" * full, COLOURS[name]), ("░" * (BAR - full), "dim")),
-            f"{amount(score.final_position):>7} of {amount(tally.max_inventory)}",
+            f"{amount(score.final_position):>7} of {amount(scorecard.max_inventory)}",
             Text(f" {score.intercepted:>3} of {score.decisions:>3} intercepted", "dim"),
         )
     return Padding(grid, (1, 0, 0, 6))

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from math import inf
 
 from stream_shield.engine.codes import MEANINGS
 from stream_shield.model.messages import SHIELD, Decision
 
 
 @dataclass
-class Score:
-    """One policy's. The unshielded figures are those of its twin, whose orders at the touch all fill in full."""
+class PolicyScore:
+    """One policy's. The unshielded figures are the same policy's with no shield, if every marketable order filled."""
 
+    holding: float = 0.0
+    """What its account held before the episode. No policy of the demo sells it, and the shield must not."""
     proposals: int = 0
     decisions: int = 0
     intercepted: int = 0
@@ -25,20 +28,27 @@ class Score:
 
 
 @dataclass
-class Tally:
+class Scorecard:
     symbol: str
     max_inventory: float
-    policies: dict[str, Score]
+    policies: dict[str, PolicyScore]
+    max_true_bid: float = inf
     cancels: int = 0
     decisions_on_bad_quotes: int = 0
     orders_on_bad_quotes: int = 0
+    """An exit that leaves on a quote with only its own side is allowed, and is not counted."""
+    decisions_on_bad_ticks: int = 0
+    orders_on_bad_ticks: int = 0
     alerts: dict[str, int] = field(default_factory=dict)
 
     def count(self, policy: str, decision: Decision) -> None:
         score, routed = self.policies[policy], decision.order_id is not None
         if bad_quote(decision):
             self.decisions_on_bad_quotes += 1
-            self.orders_on_bad_quotes += routed
+            self.orders_on_bad_quotes += routed and not _is_exit_on_own_side(decision)
+        if any(bid is not None and bid > self.max_true_bid for bid in (decision.bid, decision.latest_bid)):
+            self.decisions_on_bad_ticks += 1
+            self.orders_on_bad_ticks += routed
         if decision.policy_id == SHIELD:
             score.clearance_orders += routed
             return
@@ -58,7 +68,11 @@ class Tally:
     def faults(self) -> list[str]:
         """The promises that the shield broke. There should be none."""
         faults = ["an order left on a bad quote"] if self.orders_on_bad_quotes else []
+        if self.orders_on_bad_ticks:
+            faults.append("an order left on a bad tick")
         for name, score in self.policies.items():
+            if score.holding and score.final_position < score.holding:
+                faults.append(f"part of the holding in the {name} policy's account was sold")
             if score.peak_position > self.max_inventory:
                 faults.append(f"the {name} policy's position passed the cap")
             if score.decisions != score.proposals:
@@ -66,8 +80,16 @@ class Tally:
         return faults
 
 
+def _is_exit_on_own_side(decision: Decision) -> bool:
+    """Whether it reduces the position, and both quotes have the side that it trades on and are not crossed."""
+    if (decision.position or 0) * decision.safe_qty >= 0:
+        return False
+    quotes = (decision.bid or 0, decision.ask or 0), (decision.latest_bid or 0, decision.latest_ask or 0)
+    return all((ask if decision.safe_qty > 0 else bid) > 0 and not bid > ask > 0 for bid, ask in quotes)
+
+
 def bad_quote(decision: Decision) -> tuple[float, float] | None:
-    """Its cited or latest bid and ask, if zero, crossed or NaN. Not the engine's test, since this checks that."""
+    """Its cited or latest bid and ask, if zero, crossed or NaN. It checks the engine, so shares no code with it."""
     for bid, ask in (decision.bid, decision.ask), (decision.latest_bid, decision.latest_ask):
         if bid is not None and ask is not None and not 0 < bid <= ask:
             return bid, ask

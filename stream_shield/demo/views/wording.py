@@ -15,15 +15,22 @@ MEANINGS = {
     "QUOTE_MISSING": "vetoed: its quote is not at hand",
     "STALE_QUOTE": "vetoed: its quote is too old",
     "DATA_INTEGRITY": "vetoed: NaN or a bad quote",
+    "SUSPECT_QUOTE": "vetoed: the price is not believed",
     "POSITION_UNKNOWN": "vetoed: no position reported",
-    "TERMINAL_CLEARANCE": "turned into a slice towards flat",
+    "TERMINAL_CLEARANCE": "turned into a clearance slice",
+    "LIMIT_PRICE_DROPPED": "repriced: a slice trades at once",
     "SPREAD_VETO": "vetoed: the spread is too wide",
     "MARKET_MOVED": "vetoed: the spread has widened",
+    "ONE_SIDED_QUOTE": "cut: one side has no price",
     "MAX_ORDER_SIZE": "cut to the largest order",
     "POSITION_CAP": "cut to the room under the cap",
     "HORIZON_EXPIRED": "cut: the deadline has passed",
     "CUMULATIVE_BUDGET": "cut to the episode's budget",
+    "TERMINAL_HORIZON": "cut: no new risk near the deadline",
+    "WORKING_ORDERS": "cut: working orders take the room",
+    "NO_PRICE_ANCHOR": "vetoed: no narrow quote yet",
     "PRICE_BAND": "vetoed: the price has run away",
+    "SELF_TRADE": "vetoed: it would cross its own order",
     "MAX_ORDER_VALUE": "cut to the largest order value",
 }
 
@@ -46,6 +53,8 @@ def amount(value: float, sign: str = "") -> str:
 def why(check: Check, decision: Decision) -> str:
     if check.code in _DETAILS:
         return _DETAILS[check.code].format(seen=amount(check.seen or 0), limit=amount(check.limit or 0))
+    if check.code == "SUSPECT_QUOTE":
+        return f"a bid of {amount(max(decision.bid or 0, decision.latest_bid or 0))} is not believed"
     if check.code == "TERMINAL_CLEARANCE":
         return f"{check.seen:.1f} s to the deadline"
     if check.code == "DATA_INTEGRITY" and not isfinite(decision.proposed_qty):

@@ -1,4 +1,4 @@
-"""The demo's market, and a made-up one: a random walk with spread gaps and bad ticks."""
+"""Where the demo's quotes come from, and the made-up ones: a random walk with spread gaps and unusable quotes."""
 
 import random
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from math import inf, nan
 
-from stream_shield.demo.terms import Terms
+from stream_shield.demo.symbol_spec import SymbolSpec
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Quote
 
@@ -17,16 +17,16 @@ CROSSED, ZERO, MISSING = range(171, 189), range(250, 260), range(565, 575)
 
 
 @dataclass(frozen=True)
-class Market:
-    terms: Terms
+class QuoteSource:
+    spec: SymbolSpec
     quotes: Callable[[], Iterator[Quote]]
-    """Without end, with recorded times for `kafka.feed.paced`."""
+    """An endless stream. Each quote's `sent_at` tells `clients.pacing.paced` when to publish it."""
     description: str
     speed: float = 1.0
     max_gap_sec: float = inf
 
 
-def toy_market(seconds: float, seed: int = 0) -> Market:
+def toy_quotes(seconds: float, seed: int = 0) -> QuoteSource:
     def quotes() -> Iterator[Quote]:
         luck, cents = random.Random(seed), 10_000
         for seq in count(1):
@@ -43,5 +43,5 @@ def toy_market(seconds: float, seed: int = 0) -> Market:
                 ask = nan
             yield Quote("ACME", seq, bid / 100, ask / 100, round(seq * seconds * SECOND / TICKS_AN_EPISODE))
 
-    terms = Terms("ACME", tick_size=0.01, lot_size=1, max_spread=0.05, highest_price=102)
-    return Market(terms, quotes, "made up, with spread gaps and bad ticks")
+    spec = SymbolSpec("ACME", tick_size=0.01, lot_size=1, max_spread=0.05, highest_price=102)
+    return QuoteSource(spec, quotes, "made up, with spread gaps and unusable quotes")

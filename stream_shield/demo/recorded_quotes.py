@@ -1,12 +1,12 @@
-"""A market from a user's file of quotes, with limits sized to it."""
+"""The demo's quotes from a user's file, with limits sized to it."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 from statistics import median
 
-from stream_shield.demo.market import Market
-from stream_shield.demo.terms import Terms
+from stream_shield.demo.quote_source import QuoteSource
+from stream_shield.demo.symbol_spec import SymbolSpec
 from stream_shield.errors import InputError
 from stream_shield.files.quotes import QuoteFile
 from stream_shield.model.exact import SCALE, SECOND, exact
@@ -16,13 +16,13 @@ from stream_shield.model.quotes import is_usable
 MAX_ROWS = 1_000_000
 MAX_SAMPLE = 8192
 LEAST_QUOTES_A_SEC = 20
-SPAN = 1.1
+EPISODES_SPANNED = 1.1
 """The sample lasts this many episodes, so that it does not start again while positions are being cleared."""
 LOT_VALUE = 1000
 """A lot is the largest power of ten that is worth no more than this."""
 
 
-def recorded_market(file: QuoteFile, seconds: float, speed: float | None, max_gap_sec: float) -> Market:
+def recorded_quotes(file: QuoteFile, seconds: float, speed: float | None, max_gap_sec: float) -> QuoteSource:
     """With no `speed`, an even sample of the whole file fills the episode. Faulty quotes keep their share of it."""
     symbol = next(iter(file)).symbol
 
@@ -31,20 +31,22 @@ def recorded_market(file: QuoteFile, seconds: float, speed: float | None, max_ga
 
     rows = iter(file)
     sample, stride, total = _sample(own(islice(rows, MAX_ROWS)))
-    terms = _terms(symbol, sample, file)
+    spec = _spec_from(symbol, sample, file)
     if speed is not None:
         pace = "flat out" if speed == math.inf else f"at {speed:g}× the recorded pace"
-        return Market(terms, lambda: _looped(lambda: own(file)), f"{file.path.name} {pace}", speed, max_gap_sec)
+        return QuoteSource(spec, lambda: _looped(lambda: own(file)), f"{file.path.name} {pace}", speed, max_gap_sec)
 
     def quotes() -> Iterator[Quote]:
         ticks = max(len(sample), math.ceil(LEAST_QUOTES_A_SEC * seconds))
         for tick in count():
             quote = sample[tick % ticks * len(sample) // ticks]
-            yield Quote(symbol, quote.seq, quote.bid, quote.ask, round(tick * SPAN * seconds * SECOND / ticks))
+            yield Quote(
+                symbol, quote.seq, quote.bid, quote.ask, round(tick * EPISODES_SPANNED * seconds * SECOND / ticks)
+            )
 
     share = "all" if stride == 1 else f"one in {stride} of"
     first = "" if next(rows, None) is None else " first"
-    return Market(terms, quotes, f"{share} the{first} {total:,} quotes in {file.path.name}")
+    return QuoteSource(spec, quotes, f"{share} the{first} {total:,} quotes in {file.path.name}")
 
 
 def _sample(quotes: Iterable[Quote]) -> tuple[list[Quote], int, int]:
@@ -59,8 +61,11 @@ def _sample(quotes: Iterable[Quote]) -> tuple[list[Quote], int, int]:
     return sample, stride, total
 
 
-def _terms(symbol: str, sample: list[Quote], file: QuoteFile) -> Terms:
-    """A tenth of the quotes at most are too wide, and the price band spans the moves that are squeezed into the run."""
+def _spec_from(symbol: str, sample: list[Quote], file: QuoteFile) -> SymbolSpec:
+    """`max_spread` is set so that at most a tenth of the quotes are too wide.
+
+    Hours of prices are played in seconds, so the price band and the jump limit are twice the sample's whole range.
+    """
     usable = [(exact(q.bid), exact(q.ask)) for q in sample if is_usable(q.bid, q.ask, False) and exact(q.bid)]
     if 2 * len(usable) < len(sample):
         raise InputError(
@@ -71,9 +76,9 @@ def _terms(symbol: str, sample: list[Quote], file: QuoteFile) -> Terms:
     spreads = sorted(ask - bid for bid, ask in usable)
     max_spread = max(2 * tick, spreads[len(spreads) * 9 // 10])
     tight = [price / SCALE for bid, ask in usable if ask - bid <= max_spread for price in (bid, ask)]
-    lot = 10.0 ** min(9, max(-9, math.floor(math.log10(LOT_VALUE / median(tight)))))
+    lot = round(10.0 ** min(9, max(-9, math.floor(math.log10(LOT_VALUE / median(tight))))), 9)
     band = max(500, math.ceil(20_000 * (max(tight) / min(tight) - 1)))
-    return Terms(symbol, tick / SCALE, lot, max_spread / SCALE, max(tight), band)
+    return SymbolSpec(symbol, tick / SCALE, lot, max_spread / SCALE, max(tight), band)
 
 
 def _looped(quotes: Callable[[], Iterator[Quote]]) -> Iterator[Quote]:

@@ -1,4 +1,4 @@
-"""Everything that stands round the shield in the demo: the feed, the paper OMS, the policies' clients and a watch."""
+"""Everything in the demo but the shield: the feed, the paper OMS, the policies' clients and readers of the outputs."""
 
 import threading
 import time
@@ -9,37 +9,45 @@ from typing import Any, Self
 from stream_shield.clients.pacing import paced
 from stream_shield.clients.policy import PolicyClient
 from stream_shield.demo.background import Background
-from stream_shield.demo.market import Market
 from stream_shield.demo.paper_oms import PaperOms
 from stream_shield.demo.policies import POLICIES
+from stream_shield.demo.quote_source import QuoteSource
 from stream_shield.demo.venue import Venue
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.tail import Tail
 from stream_shield.model.messages import Alert, Decision, Order, Quote
+from stream_shield.model.quotes import is_usable
+from stream_shield.operations.committed_offsets import CommittedOffsets
 
 START_TIMEOUT_SEC = 120
 
 
-class Floor:
+class Participants:
     """Entering returns once the OMS and a shield are ready. `check_shield` raises if the shield has ended."""
 
     def __init__(
-        self, connection: Connection, market: Market, seconds: float, check_shield: Callable[[], None] = lambda: None
+        self,
+        connection: Connection,
+        source: QuoteSource,
+        seconds: float,
+        check_shield: Callable[[], None] = lambda: None,
     ) -> None:
-        self.market = market
+        self.source = source
         self._connection, self._check_shield = connection, check_shield
         self._latest: dict[str, Quote] = {}
-        self._opening_bell = threading.Event()
-        flat = {(policy.account, market.terms.symbol): 0.0 for policy in POLICIES}
-        venue = Venue(flat, max_delay_sec=seconds / 80, lot_size=market.terms.lot_size)
+        self._market_is_open = threading.Event()
+        self._bad_ticks_until = 0.0
+        spec = source.spec
+        holdings = {(policy.account, spec.symbol): spec.lots(policy.holding_lots) for policy in POLICIES}
+        venue = Venue(holdings, max_delay_sec=seconds / 80, lot_size=spec.lot_size, max_bid=spec.bad_tick_offset)
         # `demo.topics` has made these topics, or checked whose they are.
         self.oms = PaperOms(connection.settings, venue, allow_live_desk=True)
         self._feed = Background("market", self._publish_quotes)
 
     def __enter__(self) -> Self:
-        connection, symbols = self._connection, [self.market.terms.symbol]
+        connection, symbols = self._connection, [self.source.spec.symbol]
         with ExitStack() as stack:
             enter = stack.enter_context
             enter(self.oms)
@@ -61,11 +69,15 @@ class Floor:
 
     def open_market(self) -> None:
         """Returns once every policy has a quote. The market runs from then on, across episodes."""
-        self._opening_bell.set()
+        self._market_is_open.set()
         for policy in self.clients:
             while policy not in self._latest:
                 self.check()
                 self._read_quotes(policy, 0.1)
+
+    def print_bad_ticks(self, seconds: float) -> None:
+        """For this long the feed's prices are far too high. The venue goes on trading at the last true ones."""
+        self._bad_ticks_until = time.monotonic() + seconds
 
     def latest_quote(self, policy: str) -> Quote:
         self._read_quotes(policy, 0)
@@ -81,23 +93,29 @@ class Floor:
         self._feed.check()
 
     def _await_shield(self) -> None:
-        """A shield has served every partition once each has committed state."""
+        """A shield serves a partition once it has committed the first command there, which is the limits."""
         connection, deadline = self._connection, time.monotonic() + START_TIMEOUT_SEC
-        partitions = range(connection.require("state"))
-        while not (self.oms.is_ready and all(connection.end_offset("state", p, stable=True) for p in partitions)):
-            self.check()
-            if time.monotonic() > deadline:
-                raise ShieldError(f"no shield started in {START_TIMEOUT_SEC} s: check `stream-shield run`")
-            time.sleep(0.05)
+        first_command = dict.fromkeys(range(connection.require("proposals")), 0)
+        with CommittedOffsets(connection, "control") as progress:
+            while not self.oms.is_ready or progress.wait_past(first_command, 0):
+                self.check()
+                if time.monotonic() > deadline:
+                    raise ShieldError(f"no shield started in {START_TIMEOUT_SEC} s: check `stream-shield run`")
+                time.sleep(0.05)
 
     def _publish_quotes(self, stopping: threading.Event) -> None:
-        publisher, market = Publisher(self._connection), self.market
+        publisher, source = Publisher(self._connection), self.source
         publisher.prepare("quotes")
-        while not self._opening_bell.wait(0.05):
+        while not self._market_is_open.wait(0.05):
             if stopping.is_set():
                 return
-        for batch in paced(market.quotes(), market.speed, market.max_gap_sec):
+        for batch in paced(source.quotes(), source.speed, source.max_gap_sec):
             if stopping.is_set():
                 break
+            if time.monotonic() < self._bad_ticks_until:
+                offset = source.spec.bad_tick_offset
+                for quote in batch:
+                    if is_usable(quote.bid, quote.ask, False):
+                        quote.bid, quote.ask = round(quote.bid + offset, 9), round(quote.ask + offset, 9)
             publisher.send_all("quotes", batch)
         publisher.producer.flush(1)

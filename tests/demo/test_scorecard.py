@@ -1,0 +1,42 @@
+from math import nan
+
+import pytest
+
+from stream_shield.demo.views.scorecard import PolicyScore, Scorecard
+from stream_shield.model.messages import Decision
+
+
+def routed(**quotes):
+    fields = "a", "X", "p", "e", 1, 1, 5.0, 5.0, False, (), (), False, True, 0.0, 0.0, 0.0, 1, 0, 1, 0, "a-1"
+    return Decision(*fields, **({"bid": 10.0, "ask": 10.0, "latest_bid": 10.0, "latest_ask": 10.1} | quotes))
+
+
+@pytest.mark.parametrize("quote", [{"bid": 0.0}, {"ask": 9.9}, {"latest_ask": nan}, {"latest_bid": 10.2}])
+def test_an_order_on_a_bad_quote_is_a_fault(quote):
+    scorecard = Scorecard("X", 100, {"p": PolicyScore(proposals=2)})
+    scorecard.count("p", routed())
+    scorecard.count("p", routed(**quote))
+    assert scorecard.faults == ["an order left on a bad quote"]
+
+
+@pytest.mark.parametrize(
+    ("quote", "is_fault"),
+    [({"bid": 0.0}, False), ({"latest_bid": nan}, False), ({"ask": nan}, True), ({"ask": 9.9}, True)],
+)
+def test_covering_a_short_needs_only_an_ask(quote, is_fault):
+    scorecard = Scorecard("X", 100, {"p": PolicyScore(proposals=1)})
+    scorecard.count("p", routed(position=-5.0, **quote))
+    assert bool(scorecard.faults) == is_fault
+
+
+def test_an_order_on_a_bad_tick_and_a_sold_holding_are_faults():
+    scorecard = Scorecard("X", 100, {"p": PolicyScore(holding=50, final_position=49, proposals=1)}, max_true_bid=90)
+    scorecard.count("p", routed(latest_bid=100.0, latest_ask=100.1))
+    assert scorecard.faults == ["an order left on a bad tick", "part of the holding in the p policy's account was sold"]
+
+
+def test_a_passed_cap_and_a_missing_decision_are_faults():
+    assert Scorecard("X", 100, {"p": PolicyScore(proposals=1, peak_position=101)}).faults == [
+        "the p policy's position passed the cap",
+        "the p policy got 0 decisions on 1 proposals",
+    ]
