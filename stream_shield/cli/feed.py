@@ -1,7 +1,7 @@
-"""Publish a CSV file of quotes at its recorded pace, faster, or flat out, restamped to now.
+"""Publish a file of quotes at its recorded pace, faster, or flat out, restamped to now.
 
-The file may be compressed (.gz, .bz2, .xz, .zip). Nothing is cleaned: crossed, zero and missing prices reach the
-shield. With no sequence column, a quote's number is its row's.
+The file is Parquet or CSV, which may be compressed (.gz, .bz2, .xz, .zip). Nothing is cleaned: crossed, zero and
+missing prices reach the shield. With no sequence column, a quote's number is its row's.
 
 The shield takes these prices for today's, so the desk must be one for tests: on `stream-shield broker`, or made with
 `init --for-tests`.
@@ -28,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     file = quote_file_from(args.file, args)
+    for note in file.notes:
+        print(note, file=sys.stderr)
     if args.print:
         _print(file)
     else:

@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from stream_shield.errors import InputError
 from stream_shield.model.messages import Quote
 
@@ -51,7 +53,7 @@ def paced(
                         sleep(max(0.0, min(due - clock(), _LONGEST_SLEEP_SEC)))
                 newest = recorded
                 stamp = max(now_ns() // 1000, stamp + 1)
-            batch.append(Quote(quote.symbol, quote.seq, quote.bid, quote.ask, stamp))
+            batch.append(replace(quote, sent_at=stamp))
             if len(batch) == MAX_BATCH:
                 yield batch
                 batch = []

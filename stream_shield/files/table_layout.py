@@ -49,6 +49,18 @@ class Layout:
     """The columns that a Parquet file holds as numbers, so that their decimal mark is known."""
 
 
+class HeaderError(InputError):
+    """`problem` is the message without its advice, for a reader that has no `--columns` to offer."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(f"{problem}: {advice}")
+        self.problem = problem
+
+
+class NoHeaderError(HeaderError):
+    """No row of the file has any of the known headings."""
+
+
 class ColumnFinder:
     """Looks for the wanted columns in a header. `chosen` is `--columns`, as `TableOptions.columns` describes it."""
 
@@ -101,9 +113,9 @@ class ColumnFinder:
         for name in sorted(matches, key=lambda name: (name not in self._chosen, name not in self.needed)):
             first, *others = matches[name]
             if others:
-                raise InputError(
-                    f"{self.path}: columns {first + 1} and {others[0] + 1} could both be {name}: "
-                    f"choose one, as in --columns {name}={first + 1}"
+                raise HeaderError(
+                    f"{self.path}: columns {first + 1} and {others[0] + 1} could both be {name}",
+                    f"choose one, as in --columns {name}={first + 1}",
                 )
             if taken.setdefault(first, name) != name and name in self.needed:
                 raise InputError(
@@ -114,14 +126,10 @@ class ColumnFinder:
     def missing_from(self, header: Sequence[str]) -> InputError:
         found = self.matches(header)
         names = [column.name for column in self.columns if column.name in self.needed and column.name not in found]
-        return InputError(
-            f"{self.path} has no column for {', '.join(names)}; its header is {_shown(header)}. "
-            f"Choose by name or number: --columns {','.join(f'{name}=NUMBER' for name in names)}"
+        return HeaderError(
+            f"{self.path} has no column for {', '.join(names)}; its header is {_shown(header)}",
+            f"choose by name or number, with --columns {','.join(f'{name}=NUMBER' for name in names)}",
         )
-
-
-class NoHeaderError(InputError):
-    """No row of the file has any of the known headings."""
 
 
 def find_layout(finder: ColumnFinder, head: Sequence[str]) -> Layout:
@@ -184,8 +192,9 @@ def _find_header(finder: ColumnFinder, rows: list[list[str]]) -> tuple[list[str]
         raise finder.missing_from(nearest)
     needed = [column.name for column in finder.columns if column.name in finder.needed]
     raise NoHeaderError(
-        f"{finder.path} has no header with known names; it starts {_shown(max(rows, key=len))}. Say which column is "
-        f"which, by name or number, such as: --columns {','.join(f'{name}={n}' for n, name in enumerate(needed, 1))}"
+        f"{finder.path} has no header with known names; it starts {_shown(max(rows, key=len))}",
+        "say which column is which, by name or number, such as "
+        f"--columns {','.join(f'{name}={n}' for n, name in enumerate(needed, 1))}",
     )
 
 

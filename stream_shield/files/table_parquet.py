@@ -32,7 +32,7 @@ class ParquetFile:
         self.line = 0
         with self._opened() as file:
             self._fields, self._count = list(file.schema_arrow), int(file.metadata.num_rows)
-        self._places = [n for n, f in enumerate(self._fields) if not pa.types.is_nested(f.type)]
+        self._places = [n for n, f in enumerate(self._fields) if _is_words(f.type) or not pa.types.is_nested(f.type)]
         if places is not None:
             if unreadable := sorted(set(places) - set(self._places)):
                 raise InputError(f"{path} has no column {unreadable[0] + 1} of single values: check --columns")
@@ -84,12 +84,22 @@ def _heading(field: Any) -> str:
     return str(levels[1] if levels else field.name)
 
 
+def _is_words(kind: Any) -> bool:
+    """A list of strings, which is read as one cell with spaces between them."""
+    import pyarrow as pa
+
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    return is_list and kind.value_type in (pa.string(), pa.large_string())
+
+
 def _texts(column: Any) -> list[str]:
     import pyarrow as pa
 
     if pa.types.is_float64(column.type):
         # Arrow would write a time in milliseconds as 1.7e+12, which is refused as a number that a spreadsheet rounded.
         return ["" if value is None else repr(value) for value in column.to_pylist()]
+    if _is_words(column.type):
+        return [" ".join(filter(None, words or ())) for words in column.to_pylist()]
     zone = ""
     if pa.types.is_timestamp(column.type) and column.type.tz:
         column, zone = column.cast(pa.timestamp(column.type.unit)), "Z"

@@ -19,11 +19,16 @@ def add_quote_options(parser: argparse.ArgumentParser, speed: float | None = 1.0
     parser.add_argument(
         "--max-gap", type=_positive, default=math.inf, metavar="SEC", help="shorten longer recorded pauses to this"
     )
-    add_table_options(parser, f"{USUAL_ORDER} (also seq, symbol, date)")
+    parser.add_argument(
+        "--empty-side",
+        choices=["none", "unchanged"],
+        help="what an empty bid or ask means (default: none, but unchanged in MetaTrader's files)",
+    )
+    add_table_options(parser, f"{USUAL_ORDER} (also seq, symbol, date, volume, status)")
 
 
 def quote_file_from(path: Path, args: argparse.Namespace, default_symbol: str | None = None) -> QuoteFile:
-    return QuoteFile(path, args.symbol, table_options_from(args), default_symbol)
+    return QuoteFile(path, args.symbol, table_options_from(args), default_symbol, empty_side=args.empty_side)
 
 
 def guessed_quote_file(path: Path, args: argparse.Namespace, default_symbol: str) -> tuple[QuoteFile, str | None]:
