@@ -20,14 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.demo.desk_marks import create_test_topics
-    from stream_shield.files.text import read_text
     from stream_shield.kafka.connection import Connection
     from stream_shield.kafka.setup import set_up
-    from stream_shield.limits.file import parse_limits
+    from stream_shield.limits.instruments import read_limits
 
     if args.partitions is not None and not 1 <= args.partitions <= MAX_PARTITIONS:
         raise InputError(f"--partitions must be from 1 to {MAX_PARTITIONS}")
-    limits = parse_limits(read_text(args.limits))
+    limits = read_limits(args.limits)
     try:
         by = args.by or getpass.getuser()
     except (KeyError, OSError):

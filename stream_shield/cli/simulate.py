@@ -18,11 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.engine.simulation import Simulation
-    from stream_shield.files.text import read_text
-    from stream_shield.limits.file import parse_limits
+    from stream_shield.limits.instruments import read_limits
     from stream_shield.wire.lines import output_line, read_events
 
-    simulation, out = Simulation(parse_limits(read_text(args.limits)).text), sys.stdout.buffer
+    simulation, out = Simulation(read_limits(args.limits).text), sys.stdout.buffer
     at = None
     with sys.stdin.buffer if args.events == "-" else Path(args.events).open("rb") as file:
         for at, event in read_events(file, args.events):

@@ -1,4 +1,4 @@
-"""Reads a limits file, and lists every fault that refuses it."""
+"""Parses the text of a limits file, and lists every fault that refuses it. It opens no file."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from stream_shield.errors import InputError, RLSafetyError
-from stream_shield.files.toml import faults_of, parse_toml, unknown_key
+from stream_shield.files.toml import close_name, faults_of, parse_toml, unknown_key
 from stream_shield.limits.calendars import load_calendar
+from stream_shield.limits.firm import FirmTable, firm_faults, with_fixed_rates
 from stream_shield.limits.first_defaults import FIRST_ACCOUNT_DEFAULTS, FIRST_BOOK_DEFAULTS
 from stream_shield.limits.keys import (
     ACCOUNT_DEFAULTS,
@@ -25,9 +26,18 @@ from stream_shield.limits.keys import (
 from stream_shield.limits.rates import Rates
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
 from stream_shield.limits.sessions import MIC, ExchangeSession
+from stream_shield.model.exact import LARGEST
 from stream_shield.model.messages import MAX_BOOKS, MAX_NAME
 
-SECTIONS = ("defaults", "symbols", "accounts", "rates")
+SECTIONS = ("defaults", "symbols", "accounts", "rates", "instruments", "firm")
+FIRM_CAP = "firm_max_inventory"
+"""An instrument's way to give `firm.symbols.S.max_inventory`."""
+EVERY_INSTRUMENT = "all"
+"""The list that every instrument is on."""
+
+_NAME_RULE = f"a name has 1 to {MAX_NAME} visible characters, and is not *"
+_BOOKS_RULE = f"accounts: must permit 1 to {MAX_BOOKS:,} books, each as [accounts.A.symbols.S] or by a list"
+_TOO_FINE = "is finer than the nine decimal places that the shield counts in"
 
 
 @lru_cache(maxsize=2)
@@ -46,14 +56,40 @@ def parse_limits(text: str, first_defaults: bool = False, is_strict: bool = Fals
     reading.faults += [f"{key}: {unknown_key(key, SECTIONS)}" for key in document if key not in SECTIONS]
     defaults = FIRST_BOOK_DEFAULTS if first_defaults else BOOK_DEFAULTS
     defaults = defaults | reading.book_table(document.get("defaults", {}), "defaults")
-    symbols = {
-        symbol: defaults | reading.book_table(table, f"symbols.{symbol}")
-        for symbol, table in reading.named_tables(document.get("symbols", {}), "symbols").items()
-    }
+    symbols = reading.instruments(document.get("instruments", {}), defaults)
+    for symbol, table in reading.named_tables(document.get("symbols", {}), "symbols").items():
+        symbols[symbol] = symbols.get(symbol, defaults) | reading.book_table(table, f"symbols.{symbol}")
     for name, table in reading.named_tables(document.get("accounts", {}), "accounts").items():
         reading.account(name, table, symbols, defaults)
     reading.convert(Rates(document.get("rates", {}), reading.faults))
-    return reading.finish(text, may_look_up=not first_defaults)
+    firm = reading.firm(document.get("firm", {}), symbols)
+    if not reading.faults:
+        firm = with_fixed_rates(firm, document.get("rates", {}))
+    limits = reading.finish(text, firm, may_look_up=not first_defaults)
+    if faults := firm_faults(limits):
+        raise _refusal(faults)
+    return limits
+
+
+def instrument_faults(symbol: str, row: dict[str, Any]) -> list[str]:
+    """What `parse_limits` would find wrong with this one instrument, so that a reader can say which row it is on."""
+    reading = _Reading(ACCOUNT_DEFAULTS, is_strict=True)
+    if not _is_name(symbol):
+        reading.faults.append(f"symbol: {_NAME_RULE}")
+    reading.exchanges([reading.instrument(symbol, dict(row), path="")], may_look_up=True)
+    return reading.faults
+
+
+def _refusal(faults: list[str]) -> RLSafetyError:
+    return RLSafetyError("\n  ".join(["the limits are refused:", *faults]))
+
+
+def _is_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_NAME and name != "*" and name == name.strip() and name.isprintable()
+
+
+def _at(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key
 
 
 def _is_too_fine(key: str, value: object) -> bool:
@@ -73,6 +109,9 @@ class _Reading:
         self.accounts: dict[str, dict[str, Any]] = {}
         self.books: dict[str, dict[str, dict[str, Any]]] = {}
         self.missing: defaultdict[str, list[str]] = defaultdict(list)
+        self.book_count = 0
+        self.lists: dict[str, list[str]] = {}
+        self.firm_caps: dict[str, float] = {}
 
     def named_tables(self, tables: object, path: str) -> dict[str, dict[str, Any]]:
         if not isinstance(tables, dict):
@@ -81,8 +120,8 @@ class _Reading:
         for name, table in tables.items():
             if not isinstance(table, dict):
                 self.faults.append(f"{path}.{name}: must be a table, written [{path}.{name}]")
-            elif not 0 < len(name) <= MAX_NAME or name == "*" or name != name.strip() or not name.isprintable():
-                self.faults.append(f"{path}.{name}: a name has 1 to {MAX_NAME} visible characters, and is not *")
+            elif not _is_name(name):
+                self.faults.append(f"{path}.{name}: {_NAME_RULE}")
         return {name: table for name, table in tables.items() if isinstance(table, dict)}
 
     def book_table(self, table: object, path: str) -> dict[str, Any]:
@@ -96,9 +135,71 @@ class _Reading:
             del table[key]
         return self._validated(BookTable, table, path).model_dump(exclude_unset=True, warnings=False)
 
+    def instruments(self, tables: object, defaults: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """Each instrument's settings. Those with the same keys share them, which keeps the stored form small."""
+        if isinstance(tables, str):
+            self.faults.append("instruments: names a file, which is read only when a command is given the limits' path")
+            return {}
+        shared: dict[str, dict[str, Any]] = {}
+        symbols = {}
+        for symbol, table in self.named_tables(tables, "instruments").items():
+            own = self.instrument(symbol, table, f"instruments.{symbol}")
+            symbols[symbol] = shared.setdefault(repr(own), defaults | own)
+        return symbols
+
+    def instrument(self, symbol: str, table: dict[str, Any], path: str) -> dict[str, Any]:
+        for name in {EVERY_INSTRUMENT, *self._names(table.pop("lists", []), _at(path, "lists"))}:
+            self.lists.setdefault(name, []).append(symbol)
+        if (cap := table.pop(FIRM_CAP, None)) is not None:
+            if type(cap) in (int, float) and (0 <= cap <= LARGEST or cap == inf):
+                self.firm_caps[symbol] = float(cap)
+            else:
+                self.faults.append(f"{_at(path, FIRM_CAP)}: must be a number from 0 to {LARGEST:g}, or inf")
+        return self.book_table(table, path)
+
+    def _names(self, names: object, path: str) -> list[str]:
+        if isinstance(names, list) and all(isinstance(name, str) and _is_name(name) for name in names):
+            return names
+        self.faults.append(f'{path}: must be names in brackets, such as ["A", "B"]; {_NAME_RULE}')
+        return []
+
+    def _permitted(self, table: dict[str, Any], path: str) -> dict[str, dict[str, Any]]:
+        """Takes `lists` and `symbols` out of an account's table. Returns each symbol with the account's keys for it."""
+        permitted: dict[str, dict[str, Any]] = {}
+        for name in dict.fromkeys(self._names(table.pop("lists", []), f"{path}.lists")):
+            if name not in self.lists:
+                nearest = close_name(name, self.lists)
+                advice = f"; the nearest list is {nearest}" if nearest else ""
+                self.faults.append(f"{path}.lists: no instrument is on the list {name}{advice}")
+            permitted |= {symbol: {} for symbol in self.lists.get(name, ())}
+        own = table.pop("symbols", {})
+        if isinstance(own, list):
+            return permitted | {symbol: {} for symbol in self._names(own, f"{path}.symbols")}
+        return permitted | self.named_tables(own, f"{path}.symbols")
+
+    def firm(self, table: object, symbols: dict[str, Any]) -> dict[str, Any]:
+        """The keys that `[firm]` sets, with the instruments' own caps."""
+        if not isinstance(table, dict):
+            self.faults.append("firm: must be a table, written [firm]")
+            return {}
+        try:
+            firm = FirmTable.model_validate(table).model_dump(exclude_unset=True)
+        except ValidationError as error:
+            self.faults += faults_of(error, FirmTable.model_fields, "firm")
+            return {}
+        for symbol in firm.get("symbols", ()):
+            if symbol not in symbols and not any(symbol in books for books in self.books.values()):
+                self.faults.append(f"firm.symbols.{symbol}: is no symbol of this file, so its cap would hold nothing")
+        if self.firm_caps:
+            firm["symbols"] = {s: {"max_inventory": cap} for s, cap in self.firm_caps.items()} | firm.get("symbols", {})
+        return firm
+
     def account(self, name: str, table: dict[str, Any], symbols: dict[str, Any], defaults: dict[str, Any]) -> None:
         path = f"accounts.{name}"
-        own = self.named_tables(table.pop("symbols", {}), f"{path}.symbols")
+        own = self._permitted(table, path)
+        self.book_count += len(own)
+        if self.book_count > MAX_BOOKS:
+            raise _refusal([*self.faults, _BOOKS_RULE])
         stated = self._validated(AccountTable, table, path).model_dump(exclude_unset=True, warnings=False)
         settings = self.account_defaults | stated
         ratios = [key for key in RATIOS_TO_EQUITY if settings[key] != inf]
@@ -128,7 +229,7 @@ class _Reading:
                         converted[id(book), home] = book | rates.between(book["currency"], home, name)
                     books[symbol] = converted[id(book), home]
 
-    def _exchanges(self, distinct: Iterable[dict[str, Any]], may_look_up: bool) -> dict[str, ExchangeSession]:
+    def exchanges(self, distinct: Iterable[dict[str, Any]], may_look_up: bool) -> dict[str, ExchangeSession]:
         exchanges = {}
         names = {session for book in distinct if isinstance(session := book.get("session"), str)}
         for mic in sorted(filter(MIC.fullmatch, names)):
@@ -150,29 +251,34 @@ class _Reading:
             home = "[accounts.A]" if other is AccountTable else "[defaults], [symbols.S] or [accounts.A.symbols.S]"
             self.faults.append(f"{path}.{key}: belongs in {home}")
             del table[key]
+        if isinstance(table.get("instruments"), str):
+            self.faults.append(f"{path}.instruments: belongs at the top of the file, above every [table]")
+            del table["instruments"]
         for key in [key for key, value in table.items() if self.is_strict and _is_too_fine(key, value)]:
-            self.faults.append(f"{path}.{key}: is finer than the nine decimal places that the shield counts in")
+            self.faults.append(f"{_at(path, key)}: {_TOO_FINE}")
         try:
             return model.model_validate(table)
         except ValidationError as error:
-            self.faults += faults_of(error, [*model.model_fields, *["symbols"] * (model is AccountTable)], path)
+            self.faults += faults_of(
+                error, [*model.model_fields, *["symbols", "lists"] * (model is AccountTable)], path
+            )
             return model.model_construct(**{key: value for key, value in table.items() if key in model.model_fields})
 
-    def finish(self, text: str, may_look_up: bool) -> Limits:
+    def finish(self, text: str, firm: dict[str, Any], may_look_up: bool) -> Limits:
         for key, (first, *others) in self.missing.items():
             more = f" (and for {len(others)} more)" if others else ""
             self.faults.append(f"{first}.{key}: is required{more}; set it there, under [symbols] or in [defaults]")
-        count = sum(map(len, self.books.values()))
-        if not 0 < count <= MAX_BOOKS:
-            self.faults.append(f"accounts: must permit 1 to {MAX_BOOKS:,} books, each as [accounts.A.symbols.S]")
+        if not self.book_count:
+            self.faults.append(_BOOKS_RULE)
         distinct = {id(settings): settings for books in self.books.values() for settings in books.values()}
-        exchanges = self._exchanges(distinct.values(), may_look_up)
+        exchanges = self.exchanges(distinct.values(), may_look_up)
         if self.faults:
-            raise RLSafetyError("\n  ".join(["the limits are refused:", *self.faults]))
+            raise _refusal(self.faults)
         shared = {key: BookLimits(settings, exchanges) for key, settings in distinct.items()}
         return Limits(
             text,
             {name: AccountLimits(settings) for name, settings in self.accounts.items()},
             {name: {s: shared[id(book)] for s, book in books.items()} for name, books in self.books.items()},
             exchanges,
+            firm,
         )

@@ -185,9 +185,12 @@ class Limits:
         accounts: dict[str, AccountLimits],
         books: dict[str, dict[str, BookLimits]],
         exchanges: dict[str, ExchangeSession] | None = None,
+        firm: Mapping[str, Any] | None = None,
     ) -> None:
         self.text = text
         self.accounts = accounts
         self.books = books
         self.exchanges: dict[str, ExchangeSession] = exchanges or {}
         """By MIC."""
+        self.firm: Mapping[str, Any] = firm or {}
+        """The keys of `firm.FirmTable` that the file sets. The engine needs none: the accounts' caps fit under them."""

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from stream_shield.errors import NewerFormatError, RLSafetyError
+from stream_shield.limits.firm import FirmTable
 from stream_shield.limits.first_defaults import FIRST_ACCOUNT_DEFAULTS, FIRST_BOOK_DEFAULTS
 from stream_shield.limits.keys import REQUIRED, AccountTable, ResolvedBookTable, Table
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
@@ -24,6 +25,7 @@ class StoredLimits(msgspec.Struct, forbid_unknown_fields=True):
     book_settings: list[dict[str, Any]]
     books: dict[str, dict[str, int]]
     calendars: dict[str, Calendar] = msgspec.field(default_factory=dict)
+    firm: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
 def pack_limits(limits: Limits) -> bytes:
@@ -35,7 +37,7 @@ def pack_limits(limits: Limits) -> bytes:
     }
     accounts = {name: dict(account.settings) for name, account in limits.accounts.items()}
     calendars = {mic: exchange.calendar for mic, exchange in sorted(limits.exchanges.items())}
-    stored = StoredLimits(accounts, [dict(book.settings) for book in indexes], books, calendars)
+    stored = StoredLimits(accounts, [dict(book.settings) for book in indexes], books, calendars, dict(limits.firm))
     return zlib.compress(msgspec.msgpack.encode(stored))
 
 
@@ -48,11 +50,12 @@ def unpack_limits(packed: bytes, text: str) -> Limits:
         shared = [book_limits(settings, exchanges) for settings in stored.book_settings]
         accounts = {name: account_limits(settings) for name, settings in stored.accounts.items()}
         books = {name: {symbol: shared[index] for symbol, index in stored.books[name].items()} for name in accounts}
+        firm = _checked(FirmTable, stored.firm)
         if not accounts or not all(key in book.settings for book in shared for key in REQUIRED):
             raise ValueError("an account or a required limit is missing")
     except (zlib.error, ValueError, LookupError) as error:
         raise RLSafetyError(f"their resolved form is damaged: {error!s:.300}") from None
-    return Limits(text, accounts, books, exchanges)
+    return Limits(text, accounts, books, exchanges, firm)
 
 
 def book_limits(settings: Mapping[str, Any], exchanges: Mapping[str, ExchangeSession]) -> BookLimits:

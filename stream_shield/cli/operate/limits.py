@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from stream_shield.cli.operate.operator_options import add_operator, confirm, name, operator, report_late
 from stream_shield.cli.options.connection import add_settings, settings_from
 from stream_shield.cli.output import add_json, print_json, say, warn
-from stream_shield.errors import InputError, ShieldError
-from stream_shield.files.text import read_text
+from stream_shield.errors import ShieldError
 
 if TYPE_CHECKING:
     from stream_shield.kafka.connection import Connection
@@ -45,13 +44,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read(path: Path) -> "Limits":
-    from stream_shield.limits.file import parse_limits
+    from stream_shield.limits.instruments import read_limits
 
-    text = read_text(path)
-    try:
-        return parse_limits(text)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return read_limits(path)
 
 
 def _connect(args: argparse.Namespace) -> "Connection":

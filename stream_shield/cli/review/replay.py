@@ -28,13 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.cli.review.what_if import print_what_if
-    from stream_shield.files.text import read_text
-    from stream_shield.limits.file import parse_limits
+    from stream_shield.limits.instruments import read_limits
     from stream_shield.review.replay.replay import Replay
     from stream_shield.review.replay.what_if import WhatIf
     from stream_shield.review.times import iso
 
-    selection, other = selection_from(args), args.limits and parse_limits(read_text(args.limits))
+    selection, other = selection_from(args), args.limits and read_limits(args.limits)
     replay = Replay(archive_from(args), selection)
     if replay.has_expired:
         warn(
