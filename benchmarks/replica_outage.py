@@ -37,7 +37,7 @@ class Desk:
 
     def start(self):
         self._shield = subprocess.Popen(
-            [*self._command, "run"], env=self.rig.env | {"STREAM_SHIELD_LOG_LEVEL": "error"}
+            [*self._command, "run"], env=self.rig.env | {"STREAM_SHIELD_LOG_LEVEL": "warning"}
         )
 
     def stop(self):
