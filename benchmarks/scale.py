@@ -125,7 +125,8 @@ def restore(rig, python):
     log = {"offsets_in_the_log": offsets, "offsets_to_read": sum(each.span for each in manifests)}
     log["live_records"] = sum(each.records for each in manifests)
     with serving(rig, python) as (process, seconds):
-        return {"seconds": seconds, **log, "peak_mb": megabytes(process, "VmHWM")}
+        cpu = {"cpu_seconds_with_start_up": round(sum(process.cpu_times()[:2]), 1)}
+        return {"seconds": seconds, **cpu, **log, "peak_mb": megabytes(process, "VmHWM")}
 
 
 def measure(rig, books, proposals, python):
