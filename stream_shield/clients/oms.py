@@ -10,7 +10,7 @@ from typing import TypeAlias, get_args
 
 from stream_shield.clients.closing import Client
 from stream_shield.clients.handover import BATCH, Handover
-from stream_shield.clients.outbox import Outbox
+from stream_shield.clients.outbox import Outbox, UndeliveredError
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.settings import Settings
@@ -140,9 +140,14 @@ class OmsClient(Client):
         If the shield believes such a book to be held, it alerts, and trades nothing there until it is reported by name.
         """
         at = now()
-        for symbol, position in positions.items():
-            self.send(Execution(account, symbol, "POSITION", at, position=float(position)))
-        self.send(Execution(account, "*", "POSITION", at, position=0.0, ends_list=True))
+        reports = [Execution(account, symbol, "POSITION", at, position=float(qty)) for symbol, qty in positions.items()]
+        unsent = iter([*reports, Execution(account, "*", "POSITION", at, position=0.0, ends_list=True)])
+        try:
+            for report in unsent:
+                self.send(report)
+        except UndeliveredError as error:
+            error.reports += unsent
+            raise
 
     def send(self, execution: Execution) -> None:
         """Any report, such as a fill on an order that is not the shield's."""

@@ -7,8 +7,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from stream_shield.clients.checkpoint import Checkpoint, checkpoint_of
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import GROUP_MEMBER, Connection
-from stream_shield.kafka.scan import DENIED, QUICK_FAILOVER, note_error
+from stream_shield.kafka.connection import GROUP_MEMBER, QUICK_FAILOVER, Connection
+from stream_shield.kafka.scan import DENIED, note_error
 from stream_shield.kafka.trimming import trim
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,8 @@ from functools import partial
 from confluent_kafka import KafkaError, Message
 
 from stream_shield.errors import InputError, ShieldError
-from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.connection import QUICK_FAILOVER, Connection
 from stream_shield.kafka.publisher import Publisher
-from stream_shield.kafka.scan import QUICK_FAILOVER
 from stream_shield.model.messages import Execution
 from stream_shield.telemetry.headers import Headers
 

@@ -100,6 +100,9 @@ def test_reports_that_find_no_room_or_outlast_the_client_are_handed_back(kafka, 
         oms.report_position("desk", "AAA", 10)
         with pytest.raises(UndeliveredError, match=r"on desk-2 \(2 earlier reports") as no_room:
             oms.report(order(2), "FILLED", 10, 100)
+        with pytest.raises(UndeliveredError) as whole_list:
+            oms.report_positions("desk", {"BBB": 1, "CCC": 2})
+        assert [report.symbol for report in whole_list.value.reports] == ["BBB", "CCC", "*"]
         with pytest.raises(ShieldError, match="stay queued"):
             oms.flush(0.1)
         with pytest.raises(UndeliveredError, match="on desk-1, desk AAA") as at_close:
