@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import inf
 
 from benchmarks.chaos_desk import BY_HAND, HOLDINGS, PRICES
-from benchmarks.chaos_venue import ENDING, RemoteVenue
+from benchmarks.chaos_venue import RemoteVenue
+from stream_shield.model.messages import ENDING_STATUSES
 
 LIMIT_CODES = (
     *("TERMINAL_CLEARANCE", "SPREAD_VETO", "MAX_ORDER_SIZE", "POSITION_CAP", "HORIZON_EXPIRED", "CUMULATIVE_BUDGET"),
@@ -13,13 +14,10 @@ LIMIT_CODES = (
     *("EXPECTED_SHORTFALL", "MESSAGE_RATE"),
 )
 WRONG_ALERTS = {
-    "OVERFILL",
-    "EXTERNAL_FILL",
-    "POSITION_MISMATCH",
-    "FORGOTTEN_ORDER",
-    "UNREADABLE_RECORD",
-    "RECORDS_LOST",
+    *("OVERFILL", "EXTERNAL_FILL", "POSITION_MISMATCH", "POSITION_REFUSED", "FORGOTTEN_ORDER", "CONTRADICTORY_REPORT"),
+    *("FILL_AFTER_END", "BAD_FILL_PRICE", "REJECT_THROTTLE", "UNREADABLE_RECORD", "RECORDS_LOST", "COMMAND_REFUSED"),
 }
+"""The venue and the OMS tell no lies here, so each of these is a false alarm or a wrong ledger."""
 SECOND, ROUNDING = 1_000_000, 1e-6
 
 
@@ -111,7 +109,7 @@ def _at_the_venue(evidence, new):
     venue, on_kafka = evidence.venue, evidence.topics["executions"]
     routed, received = {order.order_id for order in new}, venue.received.keys()
     delivered = {(report.order_id, report.status, report.cum_qty) for report in on_kafka}
-    ended = {report.order_id for report in on_kafka if report.status in ENDING}
+    ended = {report.order_id for report in on_kafka if report.status in ENDING_STATUSES}
     called_unsent = venue.disowned | {report.order_id for report in on_kafka if report.never_sent}
     return {
         "orders that reached the venue twice": venue.received.total() - len(received),

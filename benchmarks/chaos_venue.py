@@ -9,9 +9,8 @@ from multiprocessing.connection import Listener
 from benchmarks.chaos_oms import Answer, Request, receive, send
 from stream_shield.demo.venue import Venue
 from stream_shield.kafka.connection import now
-from stream_shield.model.messages import Execution, Order
+from stream_shield.model.messages import ENDING_STATUSES, Execution, Order
 
-ENDING = {"FILLED", "CANCELED", "REJECTED", "EXPIRED"}
 LOST_CANCELS = 0.2
 """The share of first cancels that it ignores."""
 
@@ -107,7 +106,7 @@ class RemoteVenue:
         is_first = order.order_id not in self._cancelled_once
         self._cancelled_once.add(order.order_id)
         self.counts["cancels" if is_first else "cancels that came again"] += 1
-        if order.order_id not in self.received or self.reports[self._latest[order.order_id]].status in ENDING:
+        if order.order_id not in self.received or self.reports[self._latest[order.order_id]].status in ENDING_STATUSES:
             self._tell_state(order)
         elif is_first and self._random.random() < LOST_CANCELS:
             self.counts["cancels lost"] += 1
@@ -127,5 +126,5 @@ class RemoteVenue:
             self._latest[order.order_id] = len(self.reports)
             report = Execution(order.account, order.symbol, status, moment, order.order_id, order.side, cum_qty, price)
             self.reports.append(report)
-            if status in ENDING:
+            if status in ENDING_STATUSES:
                 self._resting[order.account, order.symbol].pop(order.order_id, None)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from math import inf
-from typing import TypeAlias, get_args
+from typing import get_args
 
 from stream_shield.clients.closing import Client
 from stream_shield.clients.handover import BATCH, Handover
@@ -14,17 +14,14 @@ from stream_shield.clients.outbox import Outbox, UndeliveredError
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.settings import Settings
-from stream_shield.model.messages import Execution, Order, Status
+from stream_shield.model.messages import Execution, Order, OrderStatus, Status
 from stream_shield.telemetry.client_spans import ProcessSpans
 from stream_shield.telemetry.headers import Headers, headers_of
 
 log = logging.getLogger(__name__)
 
-OrderStatus: TypeAlias = Status
-"""Any status but `POSITION`."""
-
 STATUSES = get_args(Status)
-ORDER_STATUSES = tuple(status for status in STATUSES if status != "POSITION")
+ORDER_STATUSES = get_args(OrderStatus)
 NEED_CUM_QTY = frozenset({"CANCELED", "EXPIRED", "DONE_FOR_DAY", "CORRECTED"})
 """Taking a missing total for 0 would hide what had filled from the limits."""
 NEED_A_FILL = frozenset({"PARTIALLY_FILLED", "FILLED"})

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from stream_shield.clients.oms import OrderStatus
 from stream_shield.model.exact import SCALE, exact, micros
-from stream_shield.model.messages import Order, Quote
+from stream_shield.model.messages import Order, OrderStatus, Quote
 from stream_shield.model.quotes import is_usable
 
 BookKey: TypeAlias = tuple[str, str]

@@ -6,20 +6,20 @@ from stream_shield.clients import Execution, OmsClient
 from stream_shield.clients.order_group import OrderGroup
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import now
-from stream_shield.model.messages import Status
+from stream_shield.model.messages import OrderStatus
 from tests.kafka.oms_rig import commit_as_0_2_0, doubts_of, order, publish, take
 from tests.rig import eventually, patient_limits
 
 
 def test_a_report_that_the_shield_could_not_read_or_would_misread_is_refused(rig):
-    statuses = [status for status in get_args(Status) if status != "POSITION"]
+    statuses = list(get_args(OrderStatus))
     with OmsClient(rig.init().settings) as oms:
-        for status in "CANCELLED", "filled", "POSITION", None:
+        for status in "CANCELLED", "filled", "POSITION", "MARK", None:
             with pytest.raises(InputError, match="give one of NEW, "):
                 oms.report(order(1), status, 1)
         with pytest.raises(InputError, match="'REPLACED' is not a status"):
             oms.send(Execution("desk", "AAA", "REPLACED", now(), "desk-1"))
-        for status in {"CANCELED", "EXPIRED", "FILLED", "DONE_FOR_DAY", "CORRECTED"} & set(statuses):
+        for status in "CANCELED", "EXPIRED", "FILLED", "DONE_FOR_DAY", "CORRECTED":
             for cum_qty in None, -1, float("nan"):
                 with pytest.raises(InputError, match="needs cum_qty"):
                     oms.report(order(1), status, cum_qty)
