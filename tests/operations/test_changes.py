@@ -22,7 +22,7 @@ def changes(old, new):
 
 
 def test_every_key_has_a_direction():
-    assert {key for key, rule in RULES.items() if callable(rule)} == set(FIELDS)
+    assert {key for key, rule in RULES.items() if callable(rule)} == {*FIELDS, "rate", "rate_is_inverse"}
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_check_lists_every_fault_and_spells_out_escapes(offline, saved):
 
 def test_the_manual_gives_every_key_with_its_default_and_direction():
     rows = re.findall(r"^\| `(\w+)` \| (.+?) \| (.+?) \| .+ \|$", MANUAL, re.MULTILINE)
-    assert sorted(key for key, *_ in rows) == sorted(FIELDS)
+    assert sorted(key for key, *_ in rows) == sorted([*BookTable.model_fields, *AccountTable.model_fields])
     words = {"higher_but_finite": "higher, but finite", "executions": '`"executions"`'}
     for key, default, tighter in rows:
         field = FIELDS[key]
