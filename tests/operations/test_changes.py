@@ -114,6 +114,7 @@ def test_check_lists_every_fault_and_spells_out_escapes(offline, saved):
 def test_the_manual_gives_every_key_with_its_default_and_direction():
     rows = re.findall(r"^\| `(\w+)` \| (.+?) \| (.+?) \| .+ \|$", MANUAL, re.MULTILINE)
     assert sorted(key for key, *_ in rows) == sorted([*BookTable.model_fields, *AccountTable.model_fields])
+    switches = {"allow_nonpositive_prices": "`false`", "parents_only": "`true`"}
     words = {"higher_but_finite": "higher, but finite", "executions": '`"executions"`'}
     for key, default, tighter in rows:
         field = FIELDS[key]
@@ -124,7 +125,7 @@ def test_the_manual_gives_every_key_with_its_default_and_direction():
         else:
             assert tomllib.loads(f"value = {default.strip('`')}")["value"] == field.default, key
         rule = RULES[key].__name__
-        assert tighter == ("`false`" if key == "allow_nonpositive_prices" else words.get(rule, rule)), key
+        assert tighter == switches.get(key, words.get(rule, rule)), key
 
 
 def test_the_manual_s_example_resolves_as_it_says():
