@@ -31,7 +31,7 @@ MessageTopic: TypeAlias = Literal[
     "proposals", "quotes", "executions", "control", "orders", "decisions", "interceptions", "alerts"
 ]
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]
-QuoteField: TypeAlias = Literal["symbol", "seq", "bid", "ask", "sent_at"]
+QuoteField: TypeAlias = Literal["symbol", "seq", "bid", "ask", "sent_at", "volume", "status"]
 Properties: TypeAlias = dict[str, str | int | float | bool]
 
 ENV_PREFIX = "STREAM_SHIELD_"

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Generic, TypeAlias
 
 import fastavro
 import msgspec
@@ -35,22 +35,43 @@ def single_object_header(schema: str) -> bytes:
     return MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(json.loads(schema)), "CRC-64-AVRO"))
 
 
+class ReleasedReader(Generic[M]):
+    """Reads this release's schema or an earlier one's. Their fields need no converting, so batches can use Arrow."""
+
+    def __init__(self, kind: type[M], text: str) -> None:
+        self._kind, self._text = kind, text
+        self.plain = plain_schema(text)
+        self.schema = fastavro.parse_schema(self.plain)
+        self._nested = nested_fields(kind)
+
+    @cached_property
+    def columns(self) -> "Columns[M]":
+        from stream_shield.wire.columns import Columns
+
+        return Columns(self._kind, self._text)
+
+    def __call__(self, value: bytes, start: int) -> M:
+        record = read_body(value, start, self.schema)
+        for name, type_ in self._nested.items():
+            if name in record:
+                record[name] = () if record[name] == [] else msgspec.convert(record[name], type_)
+        return self._kind(**record)
+
+
 class AvroCodec(Codec[M]):
     """It writes this release's schema. It also reads every released one, and those in `writers`."""
 
     def __init__(self, kind: type[M], writers: Sequence[str] = (), shape: QuoteShape = OWN_SHAPE) -> None:
         super().__init__(kind)
         self.header = self._own_header = single_object_header(schema_text(kind))
-        self._schema = fastavro.parse_schema(plain_schema(schema_text(kind)))
+        self._read_own = ReleasedReader(kind, schema_text(kind))
         self._nested = nested_fields(kind)
         self._comes_in_batches = kind not in (Alert, Command)
         self._writers, self._shape = writers, shape
 
     @cached_property
-    def _columns(self) -> "Columns[M]":
-        from stream_shield.wire.columns import Columns
-
-        return Columns(self.kind)
+    def _released(self) -> list[ReleasedReader[M]]:
+        return [self._read_own, *(ReleasedReader(self.kind, text) for text in released_texts(self.kind))]
 
     @cached_property
     def _readers(self) -> dict[bytes, Reader[M] | str]:
@@ -67,14 +88,16 @@ class AvroCodec(Codec[M]):
 
     def _reader_for(self, text: str, references: list[str]) -> Reader[M]:
         with suppress(ValueError, RecursionError):
-            if plain_schema(text) == plain_schema(schema_text(self.kind)):
-                return self._read_own
+            plain = plain_schema(text)
+            for reader in self._released:
+                if reader.plain == plain:
+                    return reader
         return reader_for(self.kind, self._shape, text, references)
 
     def warm_up(self) -> None:
-        self._header_if_own(self._own_header)
+        self._batch_reader(self._own_header)
         if self._comes_in_batches:
-            self._columns.warm_up()
+            self._read_own.columns.warm_up()
 
     def encode(self, message: M) -> bytes:
         record = asdict(message)
@@ -83,7 +106,7 @@ class AvroCodec(Codec[M]):
                 record[name] = msgspec.to_builtins(record[name])
         out = io.BytesIO()
         out.write(self.header)
-        fastavro.schemaless_writer(out, self._schema, record, disable_tuple_notation=True)
+        fastavro.schemaless_writer(out, self._read_own.schema, record, disable_tuple_notation=True)
         return out.getvalue()
 
     def _parse(self, value: bytes) -> M:
@@ -97,12 +120,6 @@ class AvroCodec(Codec[M]):
         if isinstance(found, str):
             raise UnreadableError(found)
         return found, HEADER_BYTES
-
-    def _read_own(self, value: bytes, start: int) -> M:
-        record = read_body(value, start, self._schema)
-        for name, type_ in self._nested.items():
-            record[name] = () if record[name] == [] else msgspec.convert(record[name], type_)
-        return self.kind(**record)
 
     def _misframed(self, value: bytes) -> str:
         if value.startswith(MARKER):
@@ -122,20 +139,33 @@ class AvroCodec(Codec[M]):
         if len(messages) < WRITTEN_AT_ONCE or not self._comes_in_batches:
             return super().encode_all(messages)
         header = self.header
-        return [header + body for body in self._columns.encode(messages)]
+        return [header + body for body in self._read_own.columns.encode(messages)]
 
     def decode_all(self, values: Sequence[bytes | None]) -> Sequence[M | UnreadableError]:
-        if len(values) >= READ_AT_ONCE and self._comes_in_batches and (header := self._header_if_own(values[0] or b"")):
-            start, most = len(header), self.max_bytes
-            bodies = [value[start:] for value in values if value and value[:start] == header and len(value) <= most]
-            if len(bodies) == len(values) and (messages := self._columns.decode(bodies)) is not None:
-                return messages
-        return super().decode_all(values)
+        found = self._batch_reader(values[0] or b"") if len(values) >= READ_AT_ONCE and self._comes_in_batches else None
+        if found is None:
+            return super().decode_all(values)
+        (reader, header), most = found, self.max_bytes
+        start = len(header)
+        bodies = [value[start:] for value in values if value and value[:start] == header and len(value) <= most]
+        messages = reader.columns.decode(bodies) if len(bodies) >= READ_AT_ONCE else None
+        if messages is None:
+            return super().decode_all(values)
+        if len(messages) == len(values):
+            return messages
+        # During an upgrade, old and new producers share a topic. Decode the other records, and restore the order.
+        were_taken = [bool(value and value[:start] == header and len(value) <= most) for value in values]
+        others = AvroCodec.decode_all(
+            self, [value for value, taken in zip(values, were_taken, strict=True) if not taken]
+        )
+        sources = iter(others), iter(messages)
+        # `map` ends when a source does, so the results stop short where those of `others` did.
+        return [*map(next, map(sources.__getitem__, were_taken))]
 
-    def _header_if_own(self, value: bytes) -> bytes | None:
-        """The value's header, if it stands for this release's schema."""
+    def _batch_reader(self, value: bytes) -> tuple[ReleasedReader[M], bytes] | None:
+        """The value's reader and header, if its schema is a released one."""
         try:
             read, start = self._reader(value)
         except (UnreadableError, RegistryDownError):
             return None
-        return value[:start] if read == self._read_own else None
+        return (read, value[:start]) if isinstance(read, ReleasedReader) else None

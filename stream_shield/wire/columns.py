@@ -19,9 +19,10 @@ from stream_shield.wire.schemas import nested_fields, plain_schema, schema_text
 class Columns(Generic[M]):
     """Columns and fields are matched by name, so the struct and the schema may list them in different orders."""
 
-    def __init__(self, kind: type[M]) -> None:
+    def __init__(self, kind: type[M], schema: str | None = None) -> None:
+        """`schema` is the text of a released schema, by default this release's."""
         self._kind = kind
-        self._avro = json.dumps(plain_schema(schema_text(kind)))
+        self._avro = json.dumps(plain_schema(schema or schema_text(kind)))
         self._arrow = pyruhvro.deserialize_array([], self._avro).schema
         self._nested = nested_fields(kind)
         self._defaults = {field.name: field.default for field in msgspec.structs.fields(kind)}

@@ -44,11 +44,15 @@ class Reshaper(Generic[M]):
         self._kind = kind
         self._sources: list[tuple[str, list[str], Callable[[Any], Any] | None]] = []
         for wanted in wire_fields(kind):
+            is_needed = wanted.required or wanted.name in shape.fields
+            if not is_needed and shape != OWN_SHAPE:
+                # A desk's feed may have a `volume` or a `status` that means something else, so each must be named.
+                continue
             path = shape.fields.get(wanted.name, wanted.name).split(".")
             written = {} if schema is None else _type_at(schema, path)
             if written is not None:
                 self._sources.append((wanted.name, path, _converter(wanted.name, written, shape)))
-            elif wanted.required:
+            elif is_needed:
                 remedy = ": name the feed's own in the quote_fields setting" if kind is Quote else ""
                 raise UnreadableError(f"its schema has no field {'.'.join(path)}{remedy}")
 

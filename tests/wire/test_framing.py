@@ -7,12 +7,15 @@ import fastavro
 import pytest
 from msgspec import defstruct, structs
 
-from stream_shield.model.messages import Alert, Check, Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Check, Command, Decision, Execution, Order, Parent, Proposal, Quote
 from stream_shield.wire.avro import READ_AT_ONCE, AvroCodec
 from stream_shield.wire.codec import MAX_RECORD_BYTES, UnreadableError
 from stream_shield.wire.columns import Columns
+from stream_shield.wire.confluent import ConfluentCodec
 from stream_shield.wire.json import JsonCodec, to_fields
-from stream_shield.wire.schemas import schema_text
+from stream_shield.wire.reshaping import MappedJsonCodec, QuoteShape
+from stream_shield.wire.schema_lookups import Lookups
+from stream_shield.wire.schemas import FOLDER, schema_text
 from tests.bank.schemas import changed, single_object
 
 CHECKS = Check("MAX_ORDER_SIZE", 100.0, 500.0, 500.0, 100.0), Check("HALTED", None, None, nan, 0.0)
@@ -24,6 +27,7 @@ MESSAGES = [
     Order("CANCEL", "desk-1", 1, "desk", "AAA", "SELL", 4.0, 99.5, "DAY", "rl", "e1", 2, 9, 5),
     Decision("d", "A", "rl", "e", 1, 2, nan, 0.0, True, ("X", "Y"), CHECKS, False, True, 1.0, 2.0, -1.0, 1, 0, 3, 6),
     Alert("OVERFILL", "what", 7, "desk", None, "topic", 0, 5, b"\xff\xfe\x00"),
+    Parent("desk", "AAA", "p1", 2, "rl", "SELL", 500.0, 9, "pm", 8, limit_price=99.5, start_at=7, must_complete=True),
 ]
 each_message = pytest.mark.parametrize("message", MESSAGES, ids=lambda message: type(message).__name__)
 
@@ -51,6 +55,41 @@ def test_a_message_reads_back_alone_and_in_a_batch(message, framing, batches):
     assert codec.encode_all([message] * READ_AT_ONCE) == values
     assert {repr(each) for each in (codec.decode(value), *codec.decode_all(values))} == {repr(message)}
     assert batches == ([True] if framing is AvroCodec and not isinstance(message, Alert | Command) else [])
+
+
+def first_release(message):
+    """The message's record in its first released schema."""
+    schema = json.loads((FOLDER / f"released/{type(message).__name__.lower()}-1.avsc").read_text())
+    return single_object(schema, message)
+
+
+@pytest.mark.parametrize("message", MESSAGES[:3], ids=lambda message: type(message).__name__)
+def test_records_of_an_earlier_release_use_the_batch_decoder_alone_and_among_others(message, batches):
+    codec, old, newer = AvroCodec(type(message)), first_release(message), structs.replace(message, symbol="NEW")
+    assert repr(codec.decode_all([old] * READ_AT_ONCE)) == repr([message] * READ_AT_ONCE)
+    mixed = codec.decode_all([old, codec.encode(newer), old] * READ_AT_ONCE + [b"junk", old])
+    assert isinstance(mixed.pop(-2), UnreadableError)
+    assert repr(mixed) == repr([message, newer, message] * READ_AT_ONCE + [message])
+    assert batches == [True] * 3
+
+
+def test_a_mixed_batch_stops_short_at_a_schema_that_is_being_looked_up(monkeypatch):
+    monkeypatch.setattr(Lookups, "want", lambda self, prefixes: None)
+    codec = ConfluentCodec(Execution, registry=None, subject="executions-value", writes_ids=False)
+    known = [codec.encode(MESSAGES[2])] * READ_AT_ONCE
+    assert codec.decode_all([*known, b"\0\0\0\0\7...", *known]) == [MESSAGES[2]] * READ_AT_ONCE
+
+
+def test_a_desks_feed_gives_a_volume_and_a_status_only_where_they_are_named():
+    tick = {"ticker": "A", "seq": 1, "bid": 1, "ask": 2, "sent_at": 3, "volume": 5, "status": "ok", "state": "HALTED"}
+
+    def read(**fields):
+        return MappedJsonCodec(QuoteShape({"symbol": "ticker"} | fields)).decode(json.dumps(tick).encode())
+
+    assert read() == Quote("A", 1, 1, 2, 3)
+    assert read(volume="volume", status="state") == Quote("A", 1, 1, 2, 3, volume=5, status="HALTED")
+    with pytest.raises(UnreadableError, match="its field staet is missing"):
+        read(status="staet")
 
 
 def reordered(struct):
