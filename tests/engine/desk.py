@@ -5,6 +5,7 @@ from math import inf
 
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
+from stream_shield.engine.entries import TimerFired
 from stream_shield.engine.market.market import Market
 from stream_shield.engine.records import WaitingProposal
 from stream_shield.engine.simulation import Simulation
@@ -37,6 +38,15 @@ def check_sendable(message, now):
         assert message.sent_at == now
         assert message.account or message.kind in OF_THE_FIRM | OF_A_SYMBOL
         assert message.symbol or message.kind in OF_THE_FIRM | OF_AN_ACCOUNT
+
+
+def check_timers_rest(simulation):
+    """A timer that has fired is not due again at the same moment, or it would fire without end."""
+    journal = simulation.engine.journal
+    if any(isinstance(entry, TimerFired) for entry in journal):
+        length = len(journal)
+        simulation.engine.tick(simulation.now)
+        assert journal[length:] == []
 
 
 def save(simulation, stored):
@@ -88,6 +98,7 @@ class Desk:
         out = self.simulation.step(event, self.now)
         for message in out:
             check_sendable(message, self.now)
+        check_timers_rest(self.simulation)
         self.out += out
         return out
 

@@ -154,3 +154,17 @@ def test_a_simulation_may_start_its_clock_at_zero():
     assert desk.propose(4, current_inventory=0.0) == (4,)
     assert left_after(desk, 1) == 6
     assert alerts(Desk(now=1).report("manual", "FILLED", 1, side="BUY")) == ["EXTERNAL_FILL"]
+
+
+def test_just_after_the_day_turns_the_view_shows_the_overtime_that_a_decision_would_count():
+    desk = Desk(max_daily_qty=150, account={"day_starts_at": "10:01"}).ready()
+    desk.propose(30)
+    desk.report(1, "FILLED", 30)
+    desk.wait(59.9)
+    desk.quote()
+    desk.wait(0.2)
+    # The shield's clock has passed 10:01 and the quote's has not, so this counts in both days.
+    desk.propose(100)
+    desk.quote()
+    assert desk.book().figures(desk.now).spent_today == 100 * 10**9
+    assert desk.propose(100) == (50, "DAILY_BUDGET")

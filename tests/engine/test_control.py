@@ -73,8 +73,8 @@ def test_a_cancel_names_its_order_never_expires_and_is_sent_once():
 
 def test_reduce_only_cancels_the_newest_order_that_could_run_through_flat():
     desk = Desk().ready(100)
-    desk.propose(-60)
-    desk.propose(-40)
+    desk.propose(-60, limit_price=101.0)
+    desk.propose(-40, limit_price=101.0)
     assert desk.command("REDUCE_ONLY") == []
     # With 99 left, the older order still fits.
     assert cancels(desk.report("manual", "FILLED", 1, side="SELL")) == [2]

@@ -2,6 +2,7 @@ import pickle
 import random
 import subprocess
 import sys
+from decimal import Decimal
 from math import inf, isnan, nan
 
 import pytest
@@ -84,6 +85,13 @@ def test_a_pickled_guard_goes_on_where_it_was():
     action = copy.intercept_action(90, state(), 0)
     assert (action.safe_qty, action.shaped_reward, copy.counts_by_code["MAX_ORDER_SIZE"]) == (20, -3, 2)
     assert (guard.cumulative_qty_routed, copy.total_actions_processed) == (80, 2)
+
+
+def test_a_decimal_reward_is_penalised_like_any_other():
+    guard = SafeRLExecutionGuard(max_cumulative_qty=150)
+    actions = [guard.intercept_action(qty, state(), Decimal("1.5")) for qty in (10, 500)]
+    assert [(action.safe_qty, action.shaped_reward) for action in actions] == [(10, Decimal("1.5")), (100, -8.5)]
+    assert guard.cumulative_qty_routed == 110
 
 
 def test_numpy_numbers_are_taken_as_they_are():

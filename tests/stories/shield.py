@@ -9,7 +9,7 @@ from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.simulation import Simulation
 from stream_shield.storage.journal import decode_page, entry_pages
 from stream_shield.wire.lines import output_line, read_events
-from tests.engine.desk import restart
+from tests.engine.desk import check_timers_rest, restart
 
 RESTARTS = int(os.environ.get("STORY_RESTARTS", 40))
 """In one play. With STORY_RESTARTS=100000 there is one before every event, and the stories take over a minute."""
@@ -25,6 +25,7 @@ class Shield:
     def send(self, fields):
         ((at, event),) = read_events(io.BytesIO(json.dumps(fields).encode()), "the story")
         out = self._simulation.step(event, at)
+        check_timers_rest(self._simulation)
         self._journal += self._simulation.engine.journal
         self._steps.append((at, event, out))
         return [json.loads(output_line(message)) for message in out]

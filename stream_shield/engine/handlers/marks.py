@@ -38,7 +38,7 @@ def mark_books(ledger: Ledger, entry: Marked) -> None:
 
 def _book_move(book: Book, price: int) -> None:
     mark, qty, portfolio = book.mark, book.position.qty, book.account.portfolio
-    if qty and mark.price is not None and mark.reference is not None and price != mark.price:
+    if mark.price is not None and mark.reference is not None and price != mark.price:
         if book.limits.is_jump(double(price), double(price), mark.reference):
             mark.note_jump(Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit))
         profit = qty * (price - mark.price)
@@ -139,7 +139,8 @@ def _split_mark(book: Book, ratio: int) -> Jump | None:
         # Until the position is restated, the old quantity goes on being valued at the new price.
         price = mark.price if book.position.qty == jump.position else jump.after
         book.book_profit(jump.position * price * (ratio - SCALE) // SCALE)
-        portfolio.restart_peak(jump.peak_profit)
+        if jump.position:
+            portfolio.restart_peak(jump.peak_profit)
         return jump
     price = mark.price * SCALE // ratio
     mark.split(price, book.limits.is_jump(double(price), double(price), mark.reference))

@@ -49,7 +49,6 @@ def book_fill(ledger: Ledger, book: Book, order: TrackedOrder, report: Execution
 
 def book_correction(ledger: Ledger, book: Book, order: TrackedOrder, report: Execution, dated: int, now: int) -> None:
     filled, paid = order.filled, order.paid
-    book.account.orders.note_correction(order, dated)
     book_fill(ledger, book, order, report, dated, now)
     if (filled, paid) != (order.filled, order.paid):
         message = f"The fills of order {order.order_id} were corrected, from {plain(filled)} to {plain(order.filled)}."
@@ -112,7 +111,11 @@ def _check_price(
     # An average that was worked out in doubles can be off in its last places.
     if side * (price - limit) > 1 + abs(limit) // 10**9:
         bound, fault = limit, f"worse than its limit of {plain(limit)}"
-    elif band is not None and touch is not None and -side * avg_price > band.above(-side * expected):
+    elif (
+        band is not None
+        and touch is not None
+        and (-side * avg_price > band.above(-side * expected) or side * avg_price > band.above(side * touch))
+    ):
         bound, fault = (
             expected,
             f"further than the price band from the {plain(expected)} that it saw: the feed may be wrong",

@@ -30,8 +30,7 @@ def update_order(ledger: Ledger, book: Book, order: TrackedOrder, report: Execut
     dated, cum_qty = min(now + MAX_SKEW, report.sent_at), exact(report.cum_qty)
     book.account.orders.note_report(order, book.working, dated)
     if report.status == "CORRECTED":
-        if order.filled_at is None or dated >= order.filled_at:
-            book_correction(ledger, book, order, report, dated, now)
+        _take_correction(ledger, book, order, report, dated, now)
         return
     if order.corrected_at is not None and dated < order.corrected_at:
         # The correction has replaced this report's total.
@@ -51,6 +50,19 @@ def update_order(ledger: Ledger, book: Book, order: TrackedOrder, report: Execut
         record_position(ledger, book, now)
     if has_filled:
         count_fill(ledger, book.account, report, now)
+
+
+def _take_correction(ledger: Ledger, book: Book, order: TrackedOrder, report: Execution, dated: int, now: int) -> None:
+    book.account.orders.note_correction(order, dated)
+    if order.filled_at is not None and dated < order.filled_at:
+        # The total that is booked came from a later report, which includes this correction.
+        return
+    filled = order.filled
+    book_correction(ledger, book, order, report, dated, now)
+    if order.filled != filled and dated < order.reported_at:
+        # That later report seemed to add nothing, and its total was not kept. It may have had fills since this one.
+        cause = f"A correction of order {order.order_id} came after a report that is dated later"
+        lose_position(ledger, book, AlertKind.CONTRADICTORY_REPORT, cause, now, order.order_id)
 
 
 def _take_ending(

@@ -66,13 +66,13 @@ class Orders:
         """`qty` more has filled, or less after a bust. `paid` is the new total."""
         unfilled = order.unfilled
         order.filled, order.paid = order.filled + qty, paid
-        order.filled_at = dated if order.filled_at is None else max(order.filled_at, dated)
+        order.filled_at = dated
         if order.state != "ENDED":
             working.adjust(order, order.unfilled - unfilled)
         self._note(order)
 
     def note_correction(self, order: TrackedOrder, dated: int) -> None:
-        order.corrected_at = dated
+        order.corrected_at = dated if order.corrected_at is None else max(order.corrected_at, dated)
         self._note(order)
 
     def note_ending(self, order: TrackedOrder, dated: int, filled: int) -> None:

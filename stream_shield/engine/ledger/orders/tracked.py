@@ -40,7 +40,7 @@ class TrackedOrder:
         self.filled = 0
         self.paid: int | None = 0
         """The sum of its fills' quantity x price, or None if the price of one is not known."""
-        # The dates of its last report, its last fill and its last correction, by the OMS's clock.
+        # By the OMS's clock, the dates of its last report, of the one that gave `filled`, and of its last correction.
         self.reported_at = 0
         self.filled_at: int | None = None
         self.corrected_at: int | None = None
