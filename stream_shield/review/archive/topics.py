@@ -11,7 +11,7 @@ from stream_shield.kafka.scan import offset_of, scan
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Command, Decision, Output
+from stream_shield.model.messages import Command, Decision, Order, Output
 from stream_shield.review.archive.base import CLOCK_SLACK, Committed, ControlRow, StoredPage
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start, is_start
 from stream_shield.storage.journal import Page
@@ -86,9 +86,11 @@ class Topics:
     def came_later(self, message: Output) -> bool:
         if isinstance(message, Decision):
             return self._is_past_last_page(message.partition, message.decided_at)
-        # The shield's alerts on the control topic and on quotes name no account, and partition 0 raises them.
-        partition = 0 if message.account is None else partition_of(message.account, self.partitions)
-        return self._is_past_last_page(partition, message.sent_at)
+        if isinstance(message, Order):
+            return self._is_past_last_page(partition_of(message.account, self.partitions), message.sent_at)
+        # An alert does not say which partition raised it.
+        is_past_all = message.sent_at > max(self._reached.values(), default=0)
+        return is_past_all and any(self._is_past_last_page(partition, message.sent_at) for partition in self._ends)
 
     def _is_past_last_page(self, partition: int, at: int) -> bool:
         if partition not in self._ends or not self._reached.get(partition, 0) < at <= now() + CLOCK_SLACK:

@@ -18,6 +18,7 @@ from stream_shield.review.report.summary import Opening
 from stream_shield.review.selection import Selection
 from stream_shield.review.times import as_datetime
 from stream_shield.review.wording import counted, percent, quantity
+from stream_shield.version import __version__
 from stream_shield.wire.json import dump_json
 
 PLOTTED_BOOKS = 24
@@ -47,6 +48,7 @@ def write_report(archive: Archive, selection: Selection, path: Path) -> list[str
             figures=figures,
             source=Path(archive.name).name,
             story=story,
+            version=__version__,
             first=as_datetime(figures.first_at, zone),
             last=as_datetime(figures.last_at, zone),
             books=books,

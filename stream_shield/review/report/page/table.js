@@ -12,11 +12,15 @@ function make(tag, className, ...children) {
 
 function chainOf(d, guards) {
   let isOver = false;
-  return guards.flatMap(([guard, meanings], place) => {
+  // The guards are this release's. A code that another release recorded is shown all the same.
+  const unknown = d.checks.filter(([code]) => !guards.some(([, meanings]) => code in meanings));
+  const others = unknown.length ? [["Other", Object.fromEntries(unknown.map(([code]) => [code, "a code of another release"]))]] : [];
+  return [...guards, ...others].flatMap(([guard, meanings], place) => {
     const row = (className, text) => make("tr", "", make("td", "", guard), make("td", className, text));
-    if (isOver) return row("skipped", "not reached");
     const checks = d.checks.filter(([code]) => code in meanings);
     if (!checks.length) {
+      if (isOver) return row("skipped", "not reached");
+      if (unknown.length) return row("skipped", "no code");
       const qty = d.checks.findLast(([code]) => guards.slice(0, place).some(([, earlier]) => code in earlier))?.[4] ?? d.proposed_qty;
       if (place === 0 && d.policy_id === "shield") return row("skipped", "none: the shield made this order itself");
       isOver = place > 0 && qty === 0;
