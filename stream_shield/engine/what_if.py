@@ -16,7 +16,7 @@ from stream_shield.engine.views import BookView
 from stream_shield.limits.resolved import Limits
 from stream_shield.limits.stored import pack_limits
 from stream_shield.limits.versions import LimitsVersion
-from stream_shield.model.exact import double, exact, is_sane
+from stream_shield.model.exact import SCALE, double, exact, is_sane
 from stream_shield.model.messages import Decision, Execution, Order, Output, Proposal
 
 Outcome: TypeAlias = tuple[Decision | None, Order | None]
@@ -52,6 +52,10 @@ class TwinLedgers:
             self._recorded.apply(entry)
             if isinstance(entry, Commanded) and entry.command.kind == "SET_LIMITS":
                 self._follow_version(entry.at)
+            elif isinstance(entry, Commanded) and entry.command.kind == "CANCEL_ORDER":
+                # The same id may be another order's in the other ledger.
+                if (twin := self._twins.get(entry.command.order_id or "")) is not None:
+                    self._other.apply(Commanded(entry.at, replace(entry.command, order_id=twin.order_id)))
             else:
                 self._other.apply(entry)
         recorded, other = _outcome(self._recorded.take_outputs()), _outcome(self._other.take_outputs())
@@ -103,6 +107,8 @@ class TwinLedgers:
                     book.position.confirm(report.sent_at)
             theirs, ours = account.books.get(report.symbol), ledger.find(report.account, report.symbol)
             drift = 0 if theirs is None or ours is None else ours.position.qty - theirs.position.qty
+            if report.status == "SPLIT" and report.split_ratio is not None and is_sane(report.split_ratio):
+                drift = drift * exact(report.split_ratio) // SCALE
             return replace(report, position=_shifted(report.position, drift))
         if (order := account.orders.own.get(report.order_id or "")) is None:
             here = ledger.accounts.get(report.account)

@@ -7,21 +7,24 @@ from stream_shield.limits.changes import compare, settings_by_place
 from stream_shield.limits.resolved import Limits
 
 _JOIN = "the journal holds the quote at hand when each recorded wait ended, and a wait could now end at another time"
-_TIMERS = "the shield's own slices are tried only when the recorded timers fired"
+_TIMERS = "slices are tried and marks expire only when the recorded timers fired"
 _PRICE = "the order's price or lifetime changes, and its recorded fills are assumed all the same"
-_NO_MARKS = "the account had no portfolio limits, so books are marked only by the quotes that its proposals saw"
-_OTHER_MARKS = "the journal holds only the quotes that moved a mark under the recorded limits"
+_NO_MARKS = "the account had no portfolio limits, so the marks of its other books may be some seconds old"
+_REFERENCES = "the journal holds the reference prices that the recorded limits gave, not the quotes behind them"
+_FEW_MARKS = "between proposals, the journal holds only the marks that mattered under the recorded limit"
 _NO_QUOTES = "the journal holds no quotes for a book that was not permitted"
 
 INEXACT = {
     **dict.fromkeys(("max_quote_wait_sec", "max_quote_age_sec", "max_proposal_age_sec", "policies"), _JOIN),
     **dict.fromkeys(("terminal_horizon_sec", "max_carry", "max_episode_sec"), _TIMERS),
-    **dict.fromkeys(("clearance_interval_sec", "clearance_grace_sec"), _TIMERS),
+    **dict.fromkeys(("clearance_interval_sec", "clearance_grace_sec", "clear_holdings", "max_mark_age_sec"), _TIMERS),
+    **dict.fromkeys(("max_spread", "max_jump_bps", "jump_confirm_sec"), _REFERENCES),
+    **dict.fromkeys(("max_drawdown", "price_band_bps"), _FEW_MARKS),
     **dict.fromkeys(("price_collar_bps", "tick_size", "max_order_age_sec"), _PRICE),
     "allow_nonpositive_prices": "the journal holds the one quote of each number that the recorded limits chose",
     "inventory_source": "the journal holds positions only from the source that was in use",
 }
-PORTFOLIO = ("max_gross_exposure", "max_leverage", "max_concentration", "max_expected_shortfall", "max_drawdown")
+PORTFOLIO = ("max_gross_exposure", "max_leverage", "max_concentration", "max_expected_shortfall")
 
 
 class LimitChange(NamedTuple):
@@ -46,14 +49,9 @@ def limit_changes(old: Limits, new: Limits) -> Iterator[LimitChange]:
                 is_new = change.before is None
                 yield LimitChange(account, symbol, "permitted", not is_new, is_new, _NO_QUOTES if is_new else None)
             elif (account, symbol) in in_both:
-                inexact = _why_inexact(change.limit, old.accounts[account].has_portfolio)
+                is_first_portfolio_limit = change.limit in PORTFOLIO and not old.accounts[account].has_portfolio
+                inexact = _NO_MARKS if is_first_portfolio_limit else INEXACT.get(change.limit)
                 yield LimitChange(account, symbol, change.limit, change.before, change.after, inexact)
-
-
-def _why_inexact(key: str, was_marked: bool) -> str | None:
-    if key in PORTFOLIO and not was_marked:
-        return _NO_MARKS
-    return _OTHER_MARKS if key == "max_spread" and was_marked else INEXACT.get(key)
 
 
 def described(changes: list[LimitChange]) -> list[str]:

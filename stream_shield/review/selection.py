@@ -49,6 +49,9 @@ class Selection:
         pairs = (self.account, account), (self.symbol, symbol), (self.policy, policy)
         return all(asked is None or not named or asked == named for asked, named in pairs)
 
+    def covers_command(self, command: Command) -> bool:
+        return self.overlaps(account_of(command.account, command.order_id), command.symbol, command.policy_id)
+
     def covers_book(self, account: str, symbol: str, episode: str | None) -> bool:
         """Whether a book is selected while it is in this episode."""
         return (
@@ -56,6 +59,11 @@ class Selection:
             and (self.symbol is None or self.symbol == symbol)
             and (self.episode is None or self.episode == episode)
         )
+
+
+def account_of(account: str | None, order_id: str | None) -> str | None:
+    """The account that a command is about. A cancel may name only its order, whose id is `ACCOUNT-NUMBER`."""
+    return order_id.rpartition("-")[0] if order_id else account
 
 
 def time_of(message: Output | Command) -> int:

@@ -26,8 +26,11 @@ def command_item(at: int, command: Command) -> TimelineItem:
     """What an operator sent, whatever came of it."""
     if command.kind == "SET_LIMITS":
         return TimelineItem(at, "limits", command.kind, f"{_sender(command)} sent new limits: {_reason(command)}")
-    verb = VERBS.get(command.kind, f"sent {command.kind} for")
-    return TimelineItem(at, "stops", command.kind, f"{_sender(command)} {verb} {_scope(command)}: {_reason(command)}")
+    if command.kind == "CANCEL_ORDER":
+        what = f"asked to cancel order {command.order_id}"
+    else:
+        what = f"{VERBS[command.kind]} {_scope(command)}{_approval(command)}"
+    return TimelineItem(at, "stops", command.kind, f"{_sender(command)} {what}: {_reason(command)}")
 
 
 def alert_item(alert: Alert) -> TimelineItem:
@@ -36,10 +39,9 @@ def alert_item(alert: Alert) -> TimelineItem:
 
 
 def limits_item(at: int, command: Command, version: int, changed: list[LimitChange]) -> TimelineItem:
-    approved = f", approved by {command.approved_by}" if command.approved_by else ""
     changes = f" ({'; '.join(described(changed))})" if changed else ""
     reason = f": {command.reason}" if command.reason else ""
-    text = f"{command.by} set limits version {version}{approved}{reason}{changes}"
+    text = f"{command.by} set limits version {version}{_approval(command)}{reason}{changes}"
     return TimelineItem(at, "limits", "SET_LIMITS", text)
 
 
@@ -51,6 +53,10 @@ def _cause_item(stop: Stop, cause: Cause) -> TimelineItem:
 def _scope(covering: Command | Stop) -> str:
     named = {"account": covering.account, "symbol": covering.symbol, "policy": covering.policy_id}
     return ", ".join(f"{name} {value}" for name, value in named.items() if value) or "the whole firm"
+
+
+def _approval(command: Command) -> str:
+    return f", approved by {command.approved_by}" if command.approved_by else ""
 
 
 def _sender(given: Command | Cause) -> str:
@@ -86,7 +92,7 @@ class Timeline:
 
     def commanded(self, at: int, command: Command) -> None:
         """New limits are listed only once they are set. A resume is reworded once it lifts something."""
-        if command.kind != "SET_LIMITS" and self._covers(command):
+        if command.kind != "SET_LIMITS" and self._selection.covers_command(command):
             item = command_item(at, command)
             if command.kind == "RESUME":
                 item = item._replace(text=f"{item.text} (it lifted nothing)")
@@ -111,13 +117,13 @@ class Timeline:
                 text = f"The shield ended its stop of {_scope(stop)}: {', '.join(map(_reason, stop.causes))}{still}"
                 self._add((stop.key, at), TimelineItem(at, "stops", "RESUME", text))
         elif (listed := self._items.get(_identity(command))) is not None:
-            text = f"{_sender(command)} resumed {_scope(command)}: {_reason(command)}{still}"
+            text = f"{_sender(command)} resumed {_scope(command)}{_approval(command)}: {_reason(command)}{still}"
             self._items[_identity(command)] = listed._replace(text=_shortened(text))
 
     def alert(self, alert: Alert) -> None:
         self._add(object(), alert_item(alert))
 
-    def _covers(self, stop: Command | Stop) -> bool:
+    def _covers(self, stop: Stop) -> bool:
         return self._selection.overlaps(stop.account, stop.symbol, stop.policy_id)
 
     def _add(self, identity: Hashable, item: TimelineItem) -> None:
@@ -128,7 +134,7 @@ class Timeline:
 
 
 def _identity(command: Command) -> Hashable:
-    return command.sent_at, command.kind, _scope(command)
+    return command.sent_at, command.kind, _scope(command), command.order_id
 
 
 def _shortened(text: str) -> str:

@@ -132,3 +132,13 @@ def test_markup_in_a_name_or_a_reason_stays_text(show):
 
 def test_a_report_with_no_decision_opens(show):
     assert show(Desk(limits_text())).inner_text("#found") == "0 of 0"
+
+
+def test_a_code_of_another_release_is_shown_with_its_numbers(show):
+    desk = flat_desk()
+    desk.trade(500)
+    decision = desk.outputs[0]
+    decision.reason_codes, decision.checks[0].code = ("RETIRED",), "RETIRED"
+    told = chain(show(desk), "1")
+    assert "Order size no code" in told
+    assert "Other RETIRED: a code of another release. Limit 100. Seen 500. Quantity 500 → 100." in told

@@ -41,7 +41,7 @@ def test_an_incident_file_is_plain_avro(incident):
 
 
 def test_messages_read_back_from_many_blocks_as_they_were_committed(tmp_path, monkeypatch):
-    monkeypatch.setattr(incident_writer, "BLOCK_MESSAGES", 7)
+    monkeypatch.setattr(incident_writer, "BLOCK_MESSAGES", 5)
     desk = random_desk(limits_text(), seed=1, steps=60)
     file = IncidentFile(desk.saved(tmp_path / "incident.avro"))
     blocks = [*file.committed("decisions", 0, 0), *file.committed("orders", 0, 0)]
@@ -105,7 +105,7 @@ def test_parquet_tables_keep_types_and_text_exactly(incident, tmp_path, capfd):
     assert (first["episode_id"], first["trace_id"]) == ("=1+1", TRACE_ID)
     assert first["decided_at"] == datetime(2027, 1, 15, 7, 59, 0, 30_000, UTC)
     assert first["checks"] == [
-        {"code": "MAX_ORDER_SIZE", "limit": 100, "seen": 500, "qty_before": -500, "qty_after": -100}
+        {"code": "MAX_ORDER_SIZE", "limit": 100, "seen": 500, "qty_before": -500, "qty_after": -100, "symbol": None}
     ]
     assert [(order["side"], order["qty"]) for order in orders] == [("SELL", 100), ("BUY", 20)]
     assert [(row["kind"], row["limits"]) for row in control] == [("SET_LIMITS", limits_text()), ("HALT", None)]

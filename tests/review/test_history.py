@@ -134,3 +134,22 @@ def test_the_history_carries_on_across_an_upgrade_with_orders_working():
     checker = Checker(desk)
     assert (checker.differences, checker.previous.position) == ([], 70)
     assert "in format 1" in checker.history.omissions()[0]
+
+
+def test_a_bust_a_revived_order_and_a_split_are_told_as_the_shield_booked_them():
+    desk = flat_desk(max_cumulative_qty=1000)
+    desk.propose(0)
+    order = desk.propose(100, limit_price=100.0)
+    for qty, status in (
+        (60, "PARTIALLY_FILLED"),
+        (40, "CORRECTED"),
+        (40, "DONE_FOR_DAY"),
+        (50, "PARTIALLY_FILLED"),
+        (50, "CANCELED"),
+    ):
+        desk.fill(order, qty, status)
+        desk.propose(0)
+    desk.report("SPLIT", position=100.0, split_ratio=2.0, by="ops", reason="2 for 1")
+    desk.propose(0)
+    checker = Checker(desk)
+    assert (checker.differences, checker.previous.position) == ([], 100)

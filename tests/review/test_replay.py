@@ -11,10 +11,12 @@ from stream_shield.errors import InputError, ShieldError
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Decision, Order
 from stream_shield.review.archive.incident import IncidentFile
+from stream_shield.review.archive.pages import begins_at
 from stream_shield.review.replay.replay import Replay
 from stream_shield.review.replay.verify import verify
 from stream_shield.review.selection import Selection, time_of
 from stream_shield.review.times import parse_time, zone_named
+from stream_shield.storage.journal import decode_page
 from stream_shield.wire.lines import output_line
 from tests.limits import limits_text
 from tests.review.desk import START, Desk, random_desk, run
@@ -110,10 +112,11 @@ def test_verify_names_the_earliest_of_several_differences(tmp_path, capfd):
 
 def test_a_gap_is_reported_unless_the_window_ends_before_it():
     desk = three_trades()
-    del desk.journal[4]
-    with pytest.raises(ShieldError, match="has a gap: page 5 follows page 3"):
+    lost = next(n for n, page in enumerate(map(decode_page, desk.journal)) if begins_at(page) == START + 60_000)
+    del desk.journal[lost]
+    with pytest.raises(ShieldError, match=f"has a gap: page {lost + 1} follows page {lost - 1}"):
         lines(desk)
-    assert len(lines(desk, until=START + 40_000)) == 2
+    assert len(lines(desk, until=START + 50_000)) == 2
 
 
 def test_an_expired_journal_starts_at_its_first_snapshot_and_refuses_an_earlier_window():

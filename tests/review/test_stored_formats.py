@@ -19,6 +19,7 @@ from stream_shield.model.exact import SCALE
 from stream_shield.model.messages import Alert, Command, Decision, Quote
 from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.review.replay.replay import Replay
+from stream_shield.review.replay.what_if import WhatIf
 from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.selection import Selection, trace_id
 from stream_shield.service.restore import rebuild
@@ -52,9 +53,8 @@ def test_the_stored_journal_has_every_kind_of_entry():
     }
 
 
-def test_the_stored_incident_replays_to_its_committed_decisions(capfd):
-    outputs = [message for batch in Replay(IncidentFile(INCIDENT), Selection()).outputs() for message in batch]
-    decisions = [message for message in outputs if isinstance(message, Decision)]
+def test_the_stored_incident_holds_its_committed_decisions():
+    decisions = [decision for block in IncidentFile(INCIDENT).committed("decisions", 0, 0) for decision in block]
     assert [(d.policy_id, d.position, d.safe_qty, d.order_id, *d.reason_codes) for d in decisions] == [
         ("rl", 0, 100, "desk-1", "MAX_ORDER_SIZE"),
         ("rl", 100, 0, None, "DATA_INTEGRITY"),
@@ -64,15 +64,33 @@ def test_the_stored_incident_replays_to_its_committed_decisions(capfd):
         ("rl2", 115, 0, None, "HALTED"),
     ]
     assert trace_id(decisions[0]) == "4bf92f3577b34da6a3ce929d0e0e4736"
-    alerts = [message.kind for message in outputs if isinstance(message, Alert)]
-    assert alerts == ["EXTERNAL_FILL", "POSITION_MISMATCH", "FUTURE_QUOTE", "UNREADABLE_RECORD", "RECORDS_LOST"]
-    assert run(capfd, "replay", INCIDENT, "--verify")[:2] == (0, "No difference in 6 decisions and 3 orders.\n")
+
+
+def test_the_stored_incident_replays_by_todays_rules_and_says_why_it_differs(capfd):
+    """0.2.0 sent a slice to clear a position that the OMS had reported, where today that holding is left alone."""
+    outputs = [message for batch in Replay(IncidentFile(INCIDENT), Selection()).outputs() for message in batch]
+    assert [message.safe_qty for message in outputs if isinstance(message, Decision)] == [100, 0, 30, 0, 0]
+    alerts = {message.kind for message in outputs if isinstance(message, Alert)}
+    assert alerts >= {"EXTERNAL_FILL", "POSITION_MISMATCH", "FUTURE_QUOTE", "UNREADABLE_RECORD", "RECORDS_LOST"}
+    code, printed, warning = run(capfd, "replay", INCIDENT, "--verify")
+    assert (code, "order desk-3 (NEW): desk BBB, policy shield" in printed) == (1, True)
+    assert "Since 0.2.0, clearance leaves holdings alone" in warning
+
+
+@pytest.mark.parametrize("name", ["scripted", "random", "random-window"])
+def test_every_stored_proposal_is_decided_in_a_replay_and_a_what_if(name):
+    file = IncidentFile(FOLDER.with_name("format-1-reports") / f"{name}.avro")
+    committed = [d.step for block in file.committed("decisions", 0, 0) for d in block if d.policy_id == "rl"]
+    outputs = [message for batch in Replay(file, Selection()).outputs() for message in batch]
+    assert [m.step for m in outputs if isinstance(m, Decision) and m.policy_id == "rl"] == committed
+    assert any(WhatIf(Replay(file, Selection()), parse_limits(limits_text(max_order_size=5))).changes())
 
 
 def test_the_stored_snapshot_is_a_starting_point(capfd):
     since = START + 70_000
     assert next(IncidentFile(INCIDENT).pages(0, since)).page.number > 0
-    assert run(capfd, "replay", INCIDENT, "--verify", "--from", since)[1].startswith("No difference in 4 decisions")
+    printed = run(capfd, "replay", INCIDENT, "--verify", "--from", since, "--to", START + 10**6)[1]
+    assert printed == "No difference in 2 decisions and 1 order.\n"
 
 
 def test_the_stored_incident_gives_a_report_and_tables(tmp_path, capfd):

@@ -44,3 +44,26 @@ def test_each_cause_of_a_stop_from_before_the_window_is_told_and_a_lifted_one_is
         "The shield halted account desk: OVERFILL",
         "shield halted account desk: looking into it",
     ]
+
+
+def test_a_loss_stop_is_told_as_lifted_only_by_the_resume_that_has_a_second_name():
+    desk = flat_desk(account={"equity": 10_000, "max_drawdown": 0.01})
+    desk.trade(100)
+    desk.quote(98.0, 98.02)
+    desk.command("HALT", reason="look", account="desk")
+    desk.command("RESUME", reason="alone", account="desk")
+    desk.command("RESUME", reason="agreed", account="desk", approved_by="head")
+    assert listed(desk) == [
+        "The shield allowed only reducing orders in account desk: DRAWDOWN",
+        "risk halted account desk: look",
+        "risk resumed account desk: alone (still stopped for DRAWDOWN)",
+        "risk resumed account desk, approved by head: agreed",
+    ]
+
+
+def test_a_cancel_by_hand_is_listed_for_its_orders_account_alone():
+    desk = flat_desk(accounts=("desk", "fund"))
+    desk.position(5, account="fund")
+    desk.command("CANCEL_ORDER", reason="stuck", order_id=desk.propose(10, limit_price=100.0).order_id)
+    assert listed(desk, account="desk") == ["risk asked to cancel order desk-1: stuck"]
+    assert listed(desk, account="fund") == []

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stream_shield.engine.what_if import TwinLedgers
 from stream_shield.limits.file import parse_limits
 from stream_shield.review.replay.replay import Replay
 from stream_shield.review.replay.what_if import WhatIf
@@ -116,3 +117,44 @@ def test_a_list_of_positions_loses_a_book_only_where_the_recorded_one_was_held(s
     answer, changes = what_if(desk, limits_text(max_order_size=70))
     assert changes == [(1, 70, "MAX_ORDER_SIZE")]
     assert answer.other.first_bound.keys() == {"MAX_ORDER_SIZE", *codes}
+
+
+@pytest.mark.parametrize(
+    "book",
+    [
+        {"max_spread": 0.5},
+        {"max_jump_bps": 100},
+        {"jump_confirm_sec": 2},
+        {"max_mark_age_sec": 9},
+        {"clear_holdings": True},
+    ],
+)
+def test_limits_on_references_and_timers_are_estimates(book):
+    desk = flat_desk()
+    desk.trade(100)
+    assert what_if(desk, limits_text(**book))[0].inexact.keys() == book.keys()
+
+
+def test_a_split_multiplies_the_distance_between_the_two_ledgers():
+    desk = flat_desk()
+    desk.trade(100)
+    desk.wait(1)
+    desk.report("SPLIT", position=200.0, split_ratio=2.0, by="ops", reason="2 for 1")
+    answer, _ = what_if(desk, limits_text(max_order_size=70))
+    assert (answer.recorded.peaks, answer.other.peaks) == ({("desk", "AAA"): 200}, {("desk", "AAA"): 140})
+
+
+def test_a_cancel_by_hand_goes_to_the_twin_whatever_its_number():
+    desk = flat_desk()
+    desk.quote(100, 100.5)
+    desk.trade(10)
+    desk.quote()
+    first, _ = (desk.propose(qty, limit_price=100.0) for qty in (20, 30))
+    desk.command("CANCEL_ORDER", order_id=first.order_id)
+    batches = Replay(desk, Selection()).batches()
+    twins = TwinLedgers(next(batches)[0], parse_limits(limits_text(max_spread=0.1)), START)
+    for entry in (entry for _, entries in batches for entry in entries):
+        twins.apply(entry)
+    others = [book for is_recorded, book in twins.take_changed_books() if not is_recorded]
+    orders = [(order.order_id, order.qty, order.is_cancelling) for book in others for order in book.working_orders()]
+    assert (first.order_id, orders) == ("desk-2", [("desk-1", 20, True), ("desk-2", 30, False)])

@@ -52,6 +52,11 @@ def run(args: argparse.Namespace) -> int:
             f"{__version__} replayed it. Where their rules differ, the replay is not what happened. "
             "`report` and `export` show what did."
         )
+    if replay.has_format_1:
+        warn(
+            "Since 0.2.0, clearance leaves holdings alone and waits longer, reports are checked more strictly, and "
+            "quotes are judged by reference prices that its journal does not hold. So differences are to be expected."
+        )
     return code
 
 

@@ -149,11 +149,8 @@ class Books:
                 book.episode_id = stored.episode.episode_id
                 if book.limits.max_cumulative_qty is not None:
                     book.episode_budget_left = double(book.limits.max_cumulative_qty - stored.episode.spent)
-        for order in (
-            record
-            for record in records
-            if isinstance(record, OrderRecord) and record.qty is not None and record.state != "ENDED"
-        ):
+        for order in (record for record in records if isinstance(record, OrderRecord) and record.state != "ENDED"):
+            # An order that is not the shield's has no `qty`, and so adds nothing.
             book, rest = self.open(order.account, order.symbol), double(max(0, (order.qty or 0) - order.filled))
             if order.side > 0:
                 book.working_buy_qty = (book.working_buy_qty or 0.0) + rest

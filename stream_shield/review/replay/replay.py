@@ -26,6 +26,7 @@ class Replay(JournalWindow):
         super().__init__(archive, selection)
         self.other_releases: set[str] = set()
         """The releases other than this one that made the pages replayed so far."""
+        self.has_format_1 = False
 
     def batches(self) -> Iterator[tuple[Bookkeeper, list[Entry]]]:
         """Entries for the caller to apply, with their partition's ledger. A few may lie outside the window.
@@ -46,6 +47,7 @@ class Replay(JournalWindow):
     def _inputs(self, page: EntriesPage) -> list[Entry]:
         if page.release != __version__ and begins_at(page) < self.selection.until:
             self.other_releases.add(page.release)
+            self.has_format_1 |= page.format == 1
         return with_marks(page.inputs()) if page.format == 1 else page.inputs()
 
     def _lead_in(self, ledger: Bookkeeper, entries: list[Entry]) -> list[Entry]:

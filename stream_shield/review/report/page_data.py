@@ -111,7 +111,9 @@ def _table_columns(decisions: list[Decision], figures: ReportFigures) -> dict[st
         # These go as text, since JavaScript rounds integers above 2**53.
         **{name: [*map(str, columns.get(name, ()))] for name in ("step", "quote_seq")},
         "decided_at": [(decision.decided_at - origin) / 1000 for decision in decisions],
-        "checks": [[(c.code, c.limit, c.seen, c.qty_before, c.qty_after) for c in d.checks] for d in decisions],
+        "checks": [
+            [(c.code, c.limit, c.seen, c.qty_before, c.qty_after, c.symbol) for c in d.checks] for d in decisions
+        ],
         "outcome": [*map(_outcome, decisions)],
         "trace_id": [*map(trace_id, decisions)],
         "price": [order and order.limit_price for order in orders],

@@ -39,7 +39,7 @@ class LiveFeed:
         control, alerts, decisions = self._tails
         selection = self._selection
         news: list[Decision | Alert | Command] = [*filter(selection.covers, decisions.poll(timeout))]
-        rare = [each for each in control.poll(0) if selection.overlaps(each.account, each.symbol, each.policy_id)]
+        rare: list[Alert | Command] = [*filter(selection.covers_command, control.poll(0))]
         rare += [each for each in alerts.poll(0) if selection.overlaps(each.account, each.symbol)]
         return sorted(news + rare, key=time_of) if rare else news
 

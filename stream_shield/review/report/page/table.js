@@ -31,9 +31,9 @@ function chainOf(d, guards) {
       return row("passed", `rounded: ${number(qty)} → ${number(rounded)}`);
     }
     isOver = checks.at(-1)[4] === 0;
-    return checks.map(([code, limit, seen, before, after]) => {
+    return checks.map(([code, limit, seen, before, after, symbol]) => {
       const against = (limit === null ? "" : ` Limit ${number(limit)}.`) + (seen === null ? "" : ` Seen ${number(seen)}.`);
-      return row(after === 0 ? "vetoed" : "changed", `${code}: ${meanings[code]}.${against} Quantity ${number(before)} → ${number(after)}.`);
+      return row(after === 0 ? "vetoed" : "changed", `${code}: ${meanings[code]}${symbol === null ? "" : ` (${symbol})`}.${against} Quantity ${number(before)} → ${number(after)}.`);
     });
   });
 }
