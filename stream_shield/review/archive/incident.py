@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import fastavro
+import msgspec
 from fastavro.schema import SchemaParseException
 
 from stream_shield.errors import InputError
@@ -111,7 +112,9 @@ class IncidentFile:
         return False
 
     def control(self) -> Iterator[ControlRow]:
-        return (ControlRow(**item) for items in self._items(self._blocks["control", 0]) for item in items)
+        return (
+            msgspec.convert(item, ControlRow) for items in self._items(self._blocks["control", 0]) for item in items
+        )
 
     def span(self) -> tuple[int, int]:
         return self._span

@@ -11,7 +11,7 @@ command. In either format a journal page is stored as it was made, and has its o
 import hashlib
 from collections.abc import Iterator
 from types import NoneType
-from typing import Any, BinaryIO, get_args
+from typing import Any, BinaryIO, get_args, get_origin
 
 import msgspec
 
@@ -79,8 +79,10 @@ def _record(name: str, doc: str, **fields: Any) -> dict[str, Any]:
 
 
 def _avro_type(annotation: Any) -> Any:
+    if get_origin(annotation) is tuple:
+        return {"type": "array", "items": _avro_type(get_args(annotation)[0])}
     names = {NoneType: "null", bool: "boolean", int: "long", float: "double", str: "string", bytes: "bytes"}
-    return [names[each] for each in reversed(get_args(annotation))] or names[annotation]
+    return [_avro_type(each) for each in reversed(get_args(annotation))] or names[annotation]
 
 
 def _with_trace(kind: type[Decision] | type[Order]) -> dict[str, Any]:

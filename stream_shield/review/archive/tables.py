@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,10 +30,18 @@ from stream_shield.wire.columns import Columns
 from stream_shield.wire.json import dump_json
 
 ROWS_AT_ONCE = 20_000
-TIMES = ("decided_at", "sent_at", "send_by")
+TIMES = ("decided_at", "sent_at", "send_by", "until")
 FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.string()}
-CONTROL = pa.schema({field.name: ARROW_TYPES[(*get_args(field.type), field.type)[0]] for field in fields(ControlRow)})
+
+
+def _arrow_type(annotation: Any) -> pa.DataType:
+    if get_origin(annotation) is tuple:
+        return pa.list_(_arrow_type(get_args(annotation)[0]))
+    types = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.string()}
+    return _arrow_type(get_args(annotation)[0]) if get_args(annotation) else types[annotation]
+
+
+CONTROL = pa.schema({field.name: _arrow_type(field.type) for field in fields(ControlRow)})
 
 
 def write_tables(archive: Archive, selection: Selection, folder: Path, suffix: str) -> dict[Path, int]:
