@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _percent(args: argparse.Namespace, name: str) -> float:
-    """A bare number is never guessed at: read the wrong way, it puts a limit out by a hundred times."""
+    """A number must come with its unit. Taking 0.5 for 0.5% when 50% was meant puts a limit out a hundredfold."""
     text = getattr(args, name).strip()
     try:
         number = float(text.removesuffix("%"))

@@ -83,7 +83,7 @@ def _run_once(args: argparse.Namespace, source: "QuoteSource", console: "Console
 
     limits = _limits(source, args)
     with ExitStack() as stack:
-        # Only flags choose a cluster or a prefix: the environment may well describe production.
+        # Environment variables may point at production, so only flags can choose the demo's cluster and prefix.
         is_local = not (args.bootstrap_servers or args.settings)
         if is_local:
             for name in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
@@ -189,7 +189,7 @@ def _limits(source: "QuoteSource", args: argparse.Namespace) -> str:
 
 
 def _flags(args: argparse.Namespace, prefix: str) -> list[str]:
-    """The settings for the shield's process, as this one was given them."""
+    """The flags that pass this process's settings on to the shield's process."""
     given = {"--settings": args.settings, "--bootstrap-servers": args.bootstrap_servers, "--topic-prefix": prefix}
     flags = [f"{flag}={value}" for flag, value in given.items() if value]
     return [*flags, *(f"--set={item}" for item in args.set), *(f"-X{item}" for item in args.X)]

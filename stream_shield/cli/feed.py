@@ -60,7 +60,7 @@ def _publish(file: QuoteFile, args: argparse.Namespace) -> None:
     connection = Connection(settings_from(args))
     if not args.allow_live_desk:
         require_test_desk(connection, ["quotes"])
-    # Faster than recorded, a request for every few quotes would cost more than reading the file does.
+    # When playing faster than recorded, batch more: a request for every few quotes would be the bottleneck.
     publisher = Publisher(connection, {"linger.ms": 5} if args.speed > 1 else None)
     topic = publisher.prepare("quotes")
     console = Console(stderr=True)

@@ -57,13 +57,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if argv is None:
-        # Messages make no cycles, and the default would search all that is imported for them again and again.
+        # Collect garbage rarely. Messages form no reference cycles, and at the default threshold the collector would
+        # keep scanning every imported module for nothing.
         gc.set_threshold(100_000)
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         return int(args.run(args))
     except BrokenPipeError:
-        # The reader has left, as `head` does. Keep the interpreter's last flush quiet too.
+        # The pipe's reader, such as `head`, has closed it. Keep Python's flush at exit from failing on it too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (ShieldError, OSError) as error:

@@ -4,7 +4,7 @@ from time import monotonic
 
 
 class Allowance:
-    """So many events in each second."""
+    """A rate limit: it allows a fixed number of events in each second."""
 
     def __init__(self, per_second: int) -> None:
         self._per_second = self.left = per_second

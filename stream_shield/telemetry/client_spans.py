@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _tracer(service: str) -> "Tracer | None":
-    """The program's own, if it has set a global provider; or else one from the `OTEL_*` variables."""
+    """A tracer from the program's global provider if it has set one, or else from the `OTEL_*` variables."""
     if "opentelemetry.trace" in sys.modules:
         from opentelemetry.trace import ProxyTracerProvider, get_tracer_provider
 
@@ -50,7 +50,7 @@ class ProcessSpans:
 
     @contextmanager
     def around(self, order: Order) -> Iterator[None]:
-        """Makes the span the order's trace context, which its reports carry. An order outside any trace gets none."""
+        """Opens a span and stores its context in the order, for its reports to carry. An untraced order gets none."""
         if self._tracer is None or order.trace is None or ids_of(order.trace) is None:
             yield
             return

@@ -41,7 +41,7 @@ class BatchCounts(NamedTuple):
 
 
 class Counts:
-    """The loop adds. A reader copies a counter, which is atomic, and needs no lock."""
+    """Only the loop's thread adds to these. Other threads read with `Counter.copy`, which is atomic."""
 
     def __init__(self) -> None:
         self.decisions: Counter[tuple[str, str]] = Counter()

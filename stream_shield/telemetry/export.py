@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
 
 log = logging.getLogger(__name__)
-# In a client, the variables may be meant for an exporter that the program sets up by itself.
+# Warn only where logging is set up, as in the shield. In a client program, `OTEL_*` variables that we cannot honour
+# may be meant for the program's own exporter.
 log.addHandler(logging.NullHandler())
 
 SCOPE = "stream_shield"
@@ -47,7 +48,7 @@ def is_exported(signal: Literal["TRACES", "METRICS"]) -> bool:
 
 
 def with_defaults_on_failure(build: Callable[[], T]) -> T:
-    """For the metrics that the health port serves, which are needed even if the SDK refuses a variable."""
+    """If the SDK refuses an `OTEL_*` variable, build again on its defaults: `/metrics` must still be served."""
     try:
         return build()
     except Exception as error:

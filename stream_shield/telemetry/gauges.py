@@ -13,7 +13,7 @@ from stream_shield.telemetry.counts import OTHER
 OLDEST_SYMBOLS = 100
 ALL_ACCOUNTS = "(all)"
 MOST_UTILISATION = 10
-"""What a limit with no room at all, such as one of zero, shows when anything counts against it."""
+"""The gauge's ceiling. A limit of zero shows this as soon as anything counts against it."""
 
 
 def utilisation(ledgers: Sequence[LedgerView], now: int) -> dict[tuple[str, str], float]:
@@ -31,7 +31,7 @@ def _uses(account: AccountView, now: int) -> Iterator[Usage]:
     for book in account.books():
         if book.is_listed:
             figures = book.figures(now)
-            # The series stay while a position is unknown, and fall to zero once an episode is over.
+            # An unknown position counts as flat, so that its series does not vanish. An ended episode has spent 0.
             figures.position = figures.position or 0
             if book.deadline is None or now >= book.deadline:
                 figures.spent_in_episode = 0

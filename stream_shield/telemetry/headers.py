@@ -21,7 +21,10 @@ class Ids(NamedTuple):
 
 
 def ids_of(trace: Trace | None) -> Ids | None:
-    """None unless the `traceparent` is valid. The SDK's propagator costs ten times as much, in front of an order."""
+    """None unless the `traceparent` is valid.
+
+    It is parsed here because an order waits for this, and the SDK's propagator takes ten times as long.
+    """
     found = _TRACEPARENT.match(trace.traceparent) if trace is not None and trace.traceparent else None
     return None if found is None else Ids(found[1], found[2], int(found[3], 16))
 

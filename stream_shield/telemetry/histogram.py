@@ -15,7 +15,7 @@ from stream_shield.telemetry.export import SCOPE
 
 BOUNDS = (0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 LONGEST = 60 * SECOND
-"""Producers date their own messages. One wild date must not swamp the sum."""
+"""Longer durations count as this. They come from producers' clocks, and one wrong date would swamp the sum."""
 _EDGES = [round(bound * SECOND) for bound in BOUNDS]
 
 

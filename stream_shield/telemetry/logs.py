@@ -53,17 +53,17 @@ class _Queued(logging.Handler):
         self._writer.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        # An exception among the arguments would keep alive the Kafka clients that its frames hold.
+        # Queue only text. A queued exception would keep its traceback alive, and the Kafka clients in it.
         record.msg, record.args = record.getMessage(), None
         with suppress(queue.Full):
             self._records.put_nowait(record)
 
     def _write(self) -> None:
         while (record := self._records.get()) is not None:
-            # Libraries log too, and may quote their settings.
+            # A library's log line may quote its settings, secrets included.
             for secret in self._secrets:
                 record.msg = record.msg.replace(secret, "***")
-            # Not through `sys.stderr`, whose lock a blocked write would hold against the interpreter's exit.
+            # Bypass `sys.stderr`: a blocked write would hold its lock, and Python could then not exit.
             with suppress(OSError, ValueError):
                 os.write(sys.stderr.fileno(), f"{self.format(record)}\n".encode(errors="replace"))
 
@@ -96,7 +96,7 @@ class EventLog:
         self._alerts, self._interceptions = Allowance(LINES_PER_SEC), Allowance(LINES_PER_SEC)
 
     def note(self, decisions: Sequence[Decision], alerts: Sequence[Alert]) -> Callable[[], None]:
-        """Call the result once they have committed."""
+        """Returns the function that logs them. Call it once their transaction has committed."""
         intercepted = (decision for decision in decisions if decision.is_intercepted)
         return partial(self._write, list(islice(intercepted, LINES_PER_SEC)), alerts[:LINES_PER_SEC])
 

@@ -55,6 +55,6 @@ class Metrics:
                 meter.create_observable_gauge(*arguments)
 
     def text(self) -> bytes:
-        """In Prometheus's format. Two scrapes at once would each get the other's samples too."""
+        """In Prometheus's format. Without the lock, two scrapes at once would get each other's samples."""
         with self._lock:
             return generate_latest(self._registry)

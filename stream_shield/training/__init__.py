@@ -20,7 +20,7 @@ class MissingExtraError(ShieldError, ImportError):
 
 @contextmanager
 def training_extra() -> Iterator[None]:
-    """Goes round imports that need the extra."""
+    """Wrap imports in this, so that a missing package gives an error that says how to install the extra."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -74,20 +74,20 @@ class ShieldWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
     def _as_doubles(self, action: Any, qty: float) -> Any:
         low, high = self._bounds
-        # Only clearance asks for more than the policy did. Passed on, it would be clipped or misread.
+        # A clearance slice can lie outside the action space, and the environment would then clip or misread it.
         if not min(low, 0, proposed := _only_number(action)) - 1e-9 <= qty <= max(high, 0, proposed) + 1e-9:
             raise InputError(
                 f"clearance needs an order of {qty:g}, outside the action space of {low:g} to {high:g}: "
                 "lower max_order_size, or pass to_qty and with_qty if actions are not quantities"
             )
-        # Never the learner's float32, which could round a clipped quantity back over its limit.
+        # Use float64. The learner's float32 could round a clipped quantity back over its limit.
         return np.full(np.shape(action), qty, dtype=np.float64)
 
 
 def _bounds_of(space: gym.Space[Any]) -> tuple[float, float]:
     if not (isinstance(space, gym.spaces.Box) and space.low.size == 1 and space.low.dtype.kind == "f"):
         raise InputError(f"{space} is not one signed quantity: pass to_qty and with_qty")
-    # By their shortest decimals, so that a float32 bound of 0.7 admits an order of 0.7.
+    # Read each bound as its shortest decimal, so that a float32 bound of 0.7 admits an order of 0.7.
     return float(str(space.low.flat[0])), float(str(space.high.flat[0]))
 
 

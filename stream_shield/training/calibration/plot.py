@@ -18,7 +18,7 @@ def plot_calibration(result: Calibration, path: Path) -> None:
     solutions = [sizing.solution for sizing in result.sizings.values()]
     highest = max(solution.implied_risk_aversion for solution in solutions)
     aversions = np.geomspace(result.risk_aversion / 2, highest * 5, 200)
-    # Slack markets settle at once, and are drawn level for as long as the others take.
+    # Where the budget does not bind, the path has settled at once. Extend it as a flat line beside the others.
     shown = max(2, *(_iterations_worth_showing(solution.path, result.budget_pct) for solution in solutions))
     for name, sizing in result.sizings.items():
         colour, solution = COLOURS[name], sizing.solution

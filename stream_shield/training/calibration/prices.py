@@ -13,7 +13,7 @@ from stream_shield.files.table_times import DAY
 from stream_shield.files.tables import Column, Table, TableOptions
 
 MIN_RETURNS = 200
-"""Ten days in a 5% tail."""
+"""The fewest returns that put ten days in the worst 5%."""
 MAX_PRICES = 50_000
 LONG_GAP_DAYS = 10
 SUSPECT_RATIO = 1.45
@@ -46,7 +46,7 @@ def read_history(path: Path, options: TableOptions | None = None) -> History:
         )
     times = sorted(by_time)
     prices = np.array([by_time[time] for time in times])
-    # Rounded, since a close's time in UTC moves with the clocks.
+    # Rounded, since daylight saving moves the time of a close by an hour in UTC.
     gaps = np.rint(np.diff(times) / DAY)
     if gaps.min() == 0:
         raise InputError(f"{path} has several prices on {_day(times[gaps.argmin()])}: give one close a day")

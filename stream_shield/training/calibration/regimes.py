@@ -28,7 +28,7 @@ def fit_regimes(returns_pct: NDArray[np.float64]) -> dict[str, Regime]:
     """Empty where the returns show no two regimes."""
     scale = float(returns_pct.std())
     model = MarkovRegression(returns_pct / scale, k_regimes=2, switching_variance=True)
-    # The optimiser warns about points that it passes through. Where it ends is checked below.
+    # The optimiser's warnings are about intermediate points. Its final result is checked below.
     with warnings.catch_warnings(action="ignore"):
         try:
             fit = model.fit(cov_type="none", maxiter=200)

@@ -19,7 +19,7 @@ class RealisedRisk(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def __init__(self, env: gym.Env[Any, Any], risk: Risk) -> None:
         RecordConstructorArgs.__init__(self, risk=risk)
         gym.Wrapper.__init__(self, env)
-        # A risk keeps the history of one environment, and one instance may be given to many.
+        # Copy it: a `Risk` holds one environment's history, and callers may pass the same one to many.
         self.risk = deepcopy(risk)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

@@ -19,7 +19,7 @@ def require_positive(**values: float) -> None:
 def tail_share(confidence: float) -> float:
     if not 0.5 <= confidence < 1:
         raise InputError(f"confidence must be a decimal from 0.5 to below 1, such as 0.95, not {confidence}")
-    # Rounded, or 5% of 200 days would be a little over 10.
+    # In floating point 1 - 0.95 is just over 0.05, and 5% of 200 days would then be more than 10.
     return round(1 - confidence, 12)
 
 

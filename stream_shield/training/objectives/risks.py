@@ -20,7 +20,7 @@ class Risk(Protocol):
     def charge(self, gain: float, exposure: float) -> float: ...
 
     def start_episode(self) -> None:
-        """Most risks run on across episodes."""
+        """Does nothing by default, since most risks keep their history from one episode to the next."""
         return
 
 
@@ -105,7 +105,7 @@ class Drawdown(Risk):
         return float(deepest.mean())
 
     def charge(self, gain: float, exposure: float) -> float:
-        """The step that deepens the worst fall pays for it."""
+        """A step is charged the amount by which it deepens the worst fall so far."""
         if self._steps >= self.horizon:
             self.start_episode()
         self._steps += 1
