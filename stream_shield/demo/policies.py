@@ -33,7 +33,7 @@ def rogue(step: int, position: float) -> Intent | None:
     if BROKEN <= step < HALT:
         return Intent(nan)
     if RESUME <= step < 120:
-        return Intent(-100 if step % 2 and position > 400 else 100)
+        return Intent(-100 if step % 2 else 100)
     return Intent(90)
 
 

@@ -3,7 +3,7 @@
 from math import isfinite
 
 from stream_shield.clients.policy import PolicyClient
-from stream_shield.demo.policies import Policy
+from stream_shield.demo.policies import Intent, Policy
 from stream_shield.demo.symbol_spec import SymbolSpec
 from stream_shield.demo.views.scorecard import PolicyScore
 from stream_shield.model.messages import Quote
@@ -21,6 +21,8 @@ class PolicyRunner:
         # What the policy has built, in lots: by the last decision, with no shield, and by the proposals that wait.
         self._decided = self._unshielded = 0.0
         self._undecided: dict[int, float] = {}
+        self._unsold = 0.0
+        """What it has built by the last decision, in lots, if every sell fills and no buy does."""
 
     def step(self, step: int, quote: Quote, time_remaining_sec: float) -> None:
         """It does not wait for the decision, so that all three policies keep to one clock."""
@@ -32,7 +34,10 @@ class PolicyRunner:
             if decision.position is not None:
                 working = (decision.working_buy_qty or 0) - (decision.working_sell_qty or 0)
                 self._decided = (decision.position - score.holding + working + decision.safe_qty) / spec.lot_size
-        if intent := self._policy.act(step, self._decided + sum(self._undecided.values())):
+                selling = (decision.working_sell_qty or 0) + max(0, -decision.safe_qty)
+                self._unsold = (decision.position - score.holding - selling) / spec.lot_size
+        intent = self._policy.act(step, self._decided + sum(self._undecided.values()))
+        if intent and not self._could_sell_holding(intent):
             proposal = self._client.send(
                 quote,
                 spec.lots(intent.lots),
@@ -46,3 +51,8 @@ class PolicyRunner:
             self._unshielded += intent.lots
             held = score.unshielded_final_position = spec.lots(self._policy.holding_lots + self._unshielded)
             score.unshielded_peak_position = max(score.unshielded_peak_position, abs(held))
+
+    def _could_sell_holding(self, intent: Intent) -> bool:
+        """A policy may sell its account's holding. These never do, so that any sale of it would be the shield's."""
+        sells = sum(lots for lots in self._undecided.values() if lots < 0)
+        return bool(self._policy.holding_lots) and intent.lots < 0 and self._unsold + sells + intent.lots < 0
