@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from stream_shield.engine.bookkeeper import Bookkeeper
-from stream_shield.engine.entries import Commanded, Entry, Joined, Reported
+from stream_shield.engine.entries import CancelRequested, Commanded, Entry, Joined, LimitsLapsed, Reported
 from stream_shield.engine.handlers.commands import set_limits
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.handlers.reports.order_reports import end_order
@@ -42,7 +42,11 @@ class TwinLedgers:
     def apply(self, entry: Entry) -> tuple[Outcome, Outcome]:
         """Apply the entry to both ledgers, and return the recorded outcome and the other."""
         if isinstance(entry, Joined):
-            self._other.apply(self._propose(entry))
+            self._other.apply(self._naming_twin(self._propose(entry)))
+        elif isinstance(entry, CancelRequested):
+            self._recorded.apply(entry)
+            if (twin := self._twins.get(entry.order_id)) is not None:
+                self._other.apply(replace(entry, order_id=twin.order_id))
         elif isinstance(entry, Reported):
             report = self._as_reported_here(entry.execution)
             self._recorded.apply(entry)
@@ -50,7 +54,7 @@ class TwinLedgers:
                 self._other.apply(Reported(entry.at, report))
         else:
             self._recorded.apply(entry)
-            if isinstance(entry, Commanded) and entry.command.kind == "SET_LIMITS":
+            if isinstance(entry, LimitsLapsed) or (isinstance(entry, Commanded) and entry.command.kind == "SET_LIMITS"):
                 self._follow_version(entry.at)
             elif isinstance(entry, Commanded) and entry.command.kind == "CANCEL_ORDER":
                 # The same id may be another order's in the other ledger.
@@ -142,13 +146,29 @@ class TwinLedgers:
         shifted: Proposal = replace(proposal, current_inventory=inventory, settled_order_no=self._settled[book])
         return replace(joined, proposal=shifted)
 
+    def _naming_twin(self, joined: Joined) -> Joined:
+        """A cancel or a replace names the twin. Where the order has none, a replace is a plain proposal."""
+        proposal, order_id = joined.proposal, joined.proposal.cancel_order_id
+        if order_id is None:
+            return joined
+        account, twin = self._recorded.ledger.accounts.get(proposal.account), self._twins.get(order_id)
+        named: str | None
+        if twin is not None:
+            named = twin.order_id
+        elif proposal.proposed_qty and account is not None and order_id in account.orders.own:
+            named = None
+        else:
+            # The id alone could be another order's in the other ledger.
+            named = f"{order_id} (no twin)"
+        return replace(joined, proposal=replace(proposal, cancel_order_id=named))
+
     def _settle(self, book: Book, orders: list[TrackedOrder], moved: int) -> None:
         """Only the net move is known, so what did not fill is taken off the newest orders of that side."""
         unfilled = sum([order.side * _size(order) for order in orders]) - moved
         for order in reversed(orders):
             missed = min(_size(order), max(0, order.side * unfilled))
             unfilled -= order.side * missed
-            twin = self._twins.pop(order.order_id, None)
+            twin = self._twins.get(order.order_id)
             lost = max(0, _size(order) - missed - (0 if twin is None else _size(twin)))
             self._drift[book] = self._drift.get(book, 0) - order.side * lost
             if twin is not None and twin.message is not None:

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING
 
 from stream_shield.model.messages import Command, Decision, Order, Output
 from stream_shield.review.times import iso
 from stream_shield.wire.lines import LAST_MOMENT
+
+if TYPE_CHECKING:
+    from stream_shield.review.archive.base import ControlRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +53,11 @@ class Selection:
         pairs = (self.account, account), (self.symbol, symbol), (self.policy, policy)
         return all(asked is None or not named or asked == named for asked, named in pairs)
 
-    def covers_command(self, command: Command) -> bool:
-        return self.overlaps(account_of(command.account, command.order_id), command.symbol, command.policy_id)
+    def covers_command(self, command: "Command | ControlRow") -> bool:
+        # A cancel may name only its order, whose id is `ACCOUNT-NUMBER`.
+        account = command.order_id.rpartition("-")[0] if command.order_id else command.account
+        symbols = [*filter(None, (command.symbol, *command.symbols))]
+        return any(self.overlaps(account, symbol, command.policy_id) for symbol in symbols or [""])
 
     def covers_book(self, account: str, symbol: str, episode: str | None) -> bool:
         """Whether a book is selected while it is in this episode."""
@@ -59,11 +66,6 @@ class Selection:
             and (self.symbol is None or self.symbol == symbol)
             and (self.episode is None or self.episode == episode)
         )
-
-
-def account_of(account: str | None, order_id: str | None) -> str | None:
-    """The account that a command is about. A cancel may name only its order, whose id is `ACCOUNT-NUMBER`."""
-    return order_id.rpartition("-")[0] if order_id else account
 
 
 def time_of(message: Output | Command) -> int:

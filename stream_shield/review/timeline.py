@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from stream_shield.engine.records import Cause, Stop
 from stream_shield.limits.resolved import Limits
+from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command
 from stream_shield.review.limit_changes import LimitChange, described, limit_changes
 from stream_shield.review.selection import Selection
@@ -38,10 +39,14 @@ def alert_item(alert: Alert) -> TimelineItem:
     return TimelineItem(alert.sent_at, "alerts", alert.kind, f"{where}: {alert.message}" if where else alert.message)
 
 
-def limits_item(at: int, command: Command, version: int, changed: list[LimitChange]) -> TimelineItem:
+def _limits_item(at: int, command: Command | None, version: int, changed: list[LimitChange]) -> TimelineItem:
     changes = f" ({'; '.join(described(changed))})" if changed else ""
-    reason = f": {command.reason}" if command.reason else ""
-    text = f"{command.by} set limits version {version}{_approval(command)}{reason}{changes}"
+    if command is None:
+        text = f"The shield ended the temporary limits, and those before them became version {version}{changes}"
+    else:
+        lasting = "" if command.until is None else f" for {max(0, command.until - at) / (60 * SECOND):,.0f} min"
+        reason = f": {command.reason}" if command.reason else ""
+        text = f"{command.by} set limits version {version}{lasting}{_approval(command)}{reason}{changes}"
     return TimelineItem(at, "limits", "SET_LIMITS", text)
 
 
@@ -51,7 +56,8 @@ def _cause_item(stop: Stop, cause: Cause) -> TimelineItem:
 
 
 def _scope(covering: Command | Stop) -> str:
-    named = {"account": covering.account, "symbol": covering.symbol, "policy": covering.policy_id}
+    symbols = [covering.symbol, *(covering.symbols if isinstance(covering, Command) else ())]
+    named = {"account": covering.account, "symbol": " ".join(filter(None, symbols)), "policy": covering.policy_id}
     return ", ".join(f"{name} {value}" for name, value in named.items() if value) or "the whole firm"
 
 
@@ -98,11 +104,11 @@ class Timeline:
                 item = item._replace(text=f"{item.text} (it lifted nothing)")
             self._add(_identity(command), item)
 
-    def limits_set(self, at: int, command: Command, version: int, old: Limits | None, new: Limits) -> None:
+    def limits_set(self, at: int, command: Command | None, version: int, old: Limits | None, new: Limits) -> None:
         if ("limits", version) not in self._items:
             changes = () if old is None else limit_changes(old, new)
             changed = [change for change in changes if self._selection.overlaps(change.account, change.symbol)]
-            self._add(("limits", version), limits_item(at, command, version, changed))
+            self._add(("limits", version), _limits_item(at, command, version, changed))
 
     def stop_imposed(self, stop: Stop) -> None:
         """An operator's stop is already listed, as a command."""

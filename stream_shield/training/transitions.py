@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stream_shield.files.atomic_write import draft_of
+from stream_shield.model.decisions import is_cancel, is_question
 from stream_shield.model.messages import SHIELD, Decision
 
 ROWS_PER_GROUP = 20_000
@@ -23,9 +24,10 @@ STATE = (
     "episode_budget_left",
     "daily_budget_left",
     "time_remaining_sec",
+    "parent_qty_left",
 )
 _OF_THE_STEP = {
-    **dict.fromkeys(("account", "symbol", "policy_id", "episode_id"), pa.string()),
+    **dict.fromkeys(("account", "symbol", "policy_id", "episode_id", "parent_id", "cancel_order_id"), pa.string()),
     **dict.fromkeys(("step", "quote_seq", "limits_version"), pa.int64()),
     "decided_at": pa.timestamp("us", "UTC"),
     **dict.fromkeys((*STATE, "proposed_qty", "shaped_reward", "penalty_applied"), pa.float64()),
@@ -49,19 +51,21 @@ def write_transitions(decisions: Iterable[Decision], path: Path) -> int:
 
 
 def pair_steps(decisions: Iterable[Decision]) -> Iterator[Transition]:
-    """Pairs each trainable step with its policy's very next step. Holds one decision per book and policy."""
-    waiting: dict[tuple[str, str], dict[str, Decision]] = {}
+    """Pairs each trainable step with its policy's very next step. Each parent has its own steps."""
+    waiting: dict[tuple[str, str, str | None], dict[str, Decision]] = {}
     clocks: dict[int, int] = {}
     for decision in decisions:
         clocks[decision.partition] = decision.decided_at
-        if decision.policy_id == SHIELD:
+        if decision.policy_id == SHIELD or is_question(decision):
             continue
-        key = (decision.account, decision.symbol)
+        key = (decision.account, decision.symbol, decision.parent_id)
         book = waiting.get(key, {})
+        if is_cancel(decision) and not _follows(book.get(decision.policy_id), decision):
+            # A cancel passes whatever its episode and step, so one that is out of turn says nothing of either.
+            continue
         if not decision.is_trainable:
-            last = book.get(decision.policy_id)
             # The waiting step's next state cannot be trusted, so drop that step. A repeated old step drops nothing.
-            if last and last.episode_id == decision.episode_id and decision.step > last.step:
+            if _follows(book.get(decision.policy_id), decision):
                 del book[decision.policy_id]
             continue
         # A book has one episode at a time, so a new one ends the old for all of its policies.
@@ -76,6 +80,10 @@ def pair_steps(decisions: Iterable[Decision]) -> Iterator[Transition]:
     # The input may end in mid-episode. A last step is `done` if its deadline has passed, and is otherwise left out.
     for book in waiting.values():
         yield from ((last, None) for last in book.values() if _is_past_deadline(last, clocks[last.partition]))
+
+
+def _follows(last: Decision | None, decision: Decision) -> bool:
+    return last is not None and last.episode_id == decision.episode_id and decision.step > last.step
 
 
 def _is_past_deadline(decision: Decision, now: int) -> bool:

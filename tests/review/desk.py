@@ -9,7 +9,7 @@ from stream_shield.engine.engine import Engine
 from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import owns
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Order, Parent, Proposal, Quote
 from stream_shield.review.archive.base import ControlRow, StoredPage
 from stream_shield.review.archive.incident_writer import write_incident
 from stream_shield.review.archive.pages import begins_at, ends_at, find_start
@@ -72,6 +72,13 @@ class Desk:
 
     def report(self, status, account="desk", symbol="AAA", **fields):
         self.engine.report(Execution(account, symbol, status, self.now, **fields), self.now)
+        return self.seal()
+
+    def parent(self, parent_id, qty, side="BUY", **fields):
+        terms = Parent(
+            "desk", "AAA", parent_id, 1, "rl", side, float(qty), self.now + 3600 * SECOND, "pm", self.now, **fields
+        )
+        self.engine.take_parent(terms, self.now)
         return self.seal()
 
     def position(self, position, **book):

@@ -30,7 +30,9 @@ TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
 def test_verify_finds_no_difference_after_kills_and_rebalances_and_finds_a_planted_one(rig, tmp_path):
     def limits(**more):
-        return patient_limits(accounts=ACCOUNTS, clearance_interval_sec=0.05, clearance_grace_sec=600, **more)
+        return patient_limits(
+            accounts=ACCOUNTS, clearance_interval_sec=0.05, clearance_grace_sec=600, clear_holdings=True, **more
+        )
 
     def burst():
         proposals = [rig.proposal(qty, account) for qty in (150, -70, float("nan"), 20) * 25 for account in ACCOUNTS]
@@ -49,7 +51,7 @@ def test_verify_finds_no_difference_after_kills_and_rebalances_and_finds_a_plant
     killed = rig.spawn()
     decided(burst())
     rig.report(rig.read("orders")[0], "FILLED", 100.0)
-    rig.command("SET_LIMITS", limits=limits(max_order_size=80, max_inventory=5000))
+    rig.command("SET_LIMITS", limits=limits(max_order_size=80, max_inventory=5000), approved_by="head")
     last = burst()
     killed.kill()
     first = rig.start()

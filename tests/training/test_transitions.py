@@ -96,3 +96,10 @@ def test_transitions_need_nothing_from_the_training_extra():
     block = "import sys; sys.modules.update(dict.fromkeys(['gymnasium', 'numpy', 'matplotlib', 'statsmodels']))"
     write = "from stream_shield.training import transitions; print(transitions.SCHEMA.names[-1])"
     assert subprocess.check_output([sys.executable, "-c", f"{block}; {write}"], text=True) == "done\n"
+
+
+def test_parents_have_steps_of_their_own_and_a_question_or_a_stray_cancel_breaks_no_episode():
+    question = step(9, is_trainable=False, min_qty=-1.0, max_qty=1.0)
+    stray = step(0, episode_id="old", proposed_qty=0.0, cancel_order_id="A-1")
+    parent = [step(number, parent_id="P", episode_id="work") for number in (5, 6)]
+    assert pairs(step(0), parent[0], question, stray, step(1), parent[1]) == [(0, 1), (5, 6)]

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from stream_shield.errors import InputError
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Command, Decision, Order, Output
-from stream_shield.review.selection import Selection, account_of, time_of
+from stream_shield.review.selection import Selection, time_of
 from stream_shield.review.times import iso
 from stream_shield.storage.journal import Page, decode_page
 from stream_shield.wire.lines import LAST_MOMENT
@@ -123,6 +123,5 @@ def all_committed(archive: Archive, topic: Committed, selection: Selection) -> I
 def control_before(archive: Archive, selection: Selection) -> Iterator[ControlRow]:
     """From the very first command, since what was in force in a window was mostly set before it."""
     for row in archive.control():
-        account = account_of(row.account, row.order_id)
-        if (row.sent_at or 0) < selection.until and selection.overlaps(account, row.symbol, row.policy_id):
+        if (row.sent_at or 0) < selection.until and selection.covers_command(row):
             yield row

@@ -9,6 +9,7 @@ from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord,
 from stream_shield.limits.last_limits import from_last_limits
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
 from stream_shield.limits.stored import account_limits, book_limits
+from stream_shield.model.decisions import is_cancel, is_question
 from stream_shield.model.exact import SECOND, double, exact, is_sane
 from stream_shield.model.messages import Decision
 
@@ -41,23 +42,25 @@ class RecordedBook:
         qty, codes = decision.safe_qty, decision.reason_codes
         buying, selling = decision.working_buy_qty, decision.working_sell_qty
         episode_left, daily_left = decision.episode_budget_left, decision.daily_budget_left
-        if qty > 0 and buying is not None:
-            buying += qty
-        elif qty < 0 and selling is not None:
-            selling -= qty
+        # An observed account's decision spends the budgets, but has no order.
+        if decision.order_id is not None and buying is not None and selling is not None:
+            buying, selling = (buying + qty, selling) if qty > 0 else (buying, selling - qty)
         self.position, self.working_buy_qty, self.working_sell_qty = decision.position, buying, selling
         # A decision states an overspent budget as 0, so the amount that is known here is kept.
-        if episode_left is not None:
-            episode_left = (episode_left or min(0.0, self.episode_budget_left or 0.0)) - abs(qty)
         if daily_left is not None:
             daily_left = (daily_left or min(0.0, self.daily_budget_left or 0.0)) - abs(qty)
-        self.episode_budget_left, self.daily_budget_left = episode_left, daily_left
-        if not (codes and codes[0] in _ADMISSION):
-            self.episode_id = decision.episode_id
+        self.daily_budget_left = daily_left
+        # A parent has a quantity of its own, and its decisions say nothing of the book's episode.
+        if decision.parent_id is None:
+            if episode_left is not None:
+                episode_left = (episode_left or min(0.0, self.episode_budget_left or 0.0)) - abs(qty)
+            self.episode_budget_left = episode_left
+            if not ((codes and codes[0] in _ADMISSION) or is_question(decision) or is_cancel(decision)):
+                self.episode_id = decision.episode_id
         times, at = self._order_times, decision.decided_at
         while times and not at - SECOND < times[0] <= at:
             times.popleft()
-        if decision.order_id is not None:
+        if qty:
             times.append(at)
 
     @property

@@ -28,7 +28,8 @@ class Listener(Protocol):
     def commanded(self, at: int, command: Command) -> None:
         """An operator's command has come. The calls below say what came of it."""
 
-    def limits_set(self, at: int, command: Command, version: int, old: Limits | None, new: Limits) -> None: ...
+    def limits_set(self, at: int, command: Command | None, version: int, old: Limits | None, new: Limits) -> None:
+        """`command` is None if temporary limits lapsed."""
 
     def stop_imposed(self, at: int, stop: Stop) -> None:
         """By an operator or by the shield. `stop` holds the one cause that is new."""

@@ -106,7 +106,7 @@ class PartitionHistory:
             self._tell_awaiting(event)
         elif isinstance(event, LimitsSet):
             old, new = self._limits, self._take_limits(event.limits)
-            if at >= self._since and self._command is not None:
+            if at >= self._since:
                 self._listener.limits_set(at, self._command, self._limits_version, old, new)
             for book in self._books:
                 self._tell_book(at, book)

@@ -1,12 +1,13 @@
 """What a report shows of one book."""
 
-from stream_shield.model.exact import SCALE
+from stream_shield.limits.resolved import BookLimits
+from stream_shield.model.exact import SCALE, double
 from stream_shield.model.messages import SHIELD, Decision
 from stream_shield.model.quotes import is_usable
 from stream_shield.review.history.books import RecordedBook
 from stream_shield.review.report.thinning import Series
 
-HOLDINGS = ("at", "position", "long", "short", "cap", "episode_left", "daily_left")
+HOLDINGS = ("at", "position", "long", "short", "long_cap", "short_cap", "episode_left", "daily_left")
 STEPS = ("at", "spread", "max_spread", "proposed", "routed", "cleared", "unusable")
 
 
@@ -22,6 +23,8 @@ class BookFigures:
         """The first moment above the cap, with the position and the cap."""
         self.codes: set[str] = set()
         self._held: tuple[float | None, ...] = ()
+        self._limits: BookLimits | None = None
+        self._caps: tuple[float | None, float | None] = None, None
 
     @property
     def name(self) -> str:
@@ -30,11 +33,15 @@ class BookFigures:
     def note_holdings(self, at: int) -> None:
         book = self.book
         position, buying, selling = book.position, book.working_buy_qty, book.working_sell_qty
-        cap = book.limits.settings.get("max_inventory")
+        if book.limits is not self._limits:
+            self._limits = limits = book.limits
+            self._caps = (double(limits.max_long), double(limits.max_short)) if limits.settings else (None, None)
+        long_cap, short_cap = self._caps
+        cap = short_cap if position is not None and position < 0 else long_cap
         long = None if position is None or buying is None else position + buying
         short = None if position is None or selling is None else position - selling
         episode, daily = book.episode_budget_left, book.daily_budget_left
-        held = position, long, short, cap, episode and max(0.0, episode), daily and max(0.0, daily)
+        held = position, long, short, long_cap, short_cap, episode and max(0.0, episode), daily and max(0.0, daily)
         if held != self._held:
             self._held, self.last = held, position
             self.holdings.fresh.append((at, *held))

@@ -7,6 +7,7 @@ from itertools import chain, filterfalse
 from stream_shield.engine.events import AccountValued
 from stream_shield.engine.records import Cause, Stop
 from stream_shield.limits.resolved import Limits
+from stream_shield.model.decisions import is_question
 from stream_shield.model.messages import SHIELD, Alert, Command, Decision, Order
 from stream_shield.review.archive.base import Archive, all_committed, committed_in
 from stream_shield.review.archive.journal_window import JournalWindow
@@ -34,6 +35,10 @@ class ReportFigures:
         self.holds_alerts = archive.holds_alerts
         self.books: dict[RecordedBook, BookFigures] = {}
         self.policies: dict[str, PolicyCounts] = {}
+        self.questions = 0
+        """How often a policy asked for its range. These are counted nowhere else."""
+        self.observed = 0
+        """The decisions that would have sent an order, had their account not been observed."""
         self.codes: Counter[str] = Counter()
         self.bars: CountsByTime[tuple[str, tuple[str, ...], bool]] = CountsByTime(BARS)
         """Decisions by policy, reason codes, and whether they passed close to a limit."""
@@ -51,7 +56,9 @@ class ReportFigures:
         self._read_history(history)
         self.omissions = history.omissions()
         self._read_alerts(archive)
-        if not (self.policies or (self.last_at > self.selection.since and self.selection.policy is None)):
+        if not (
+            self.policies or self.questions or (self.last_at > self.selection.since and self.selection.policy is None)
+        ):
             raise window.nothing_found()
         self._read_orders(archive)
         if self.selection.episode is None:
@@ -98,7 +105,7 @@ class ReportFigures:
         for book in books:
             self.book_changed(self.selection.since, book)
 
-    def limits_set(self, at: int, command: Command, version: int, old: Limits | None, new: Limits) -> None:
+    def limits_set(self, at: int, command: Command | None, version: int, old: Limits | None, new: Limits) -> None:
         self.timeline.limits_set(at, command, version, old, new)
 
     def commanded(self, at: int, command: Command) -> None:
@@ -126,6 +133,11 @@ class ReportFigures:
             self.book_changed(decision.decided_at, book)
         if self._is_filtered and not self.selection.covers(decision):
             return
+        if is_question(decision):
+            self.questions += 1
+            self._reach(decision.decided_at)
+            return
+        self.observed += decision.order_id is None and decision.safe_qty != 0
         usages = (
             usage_of(decision, book.limits, book.account_limits, book.orders_in_last_second, valued) if book else []
         )
@@ -136,6 +148,9 @@ class ReportFigures:
         figures = self._of(book) if book is not None and book.limits.settings else None
         if figures is not None:
             figures.note_decision(decision)
+            if self._is_filtered:
+                # A parent's episode is not its book's, so an episode filter has passed the book over.
+                figures.note_holdings(decision.decided_at)
         if decision.reason_codes:
             self._note_interception(decision, figures)
         else:

@@ -57,7 +57,12 @@ class Opening:
             yield f"Most often {meaning} ({code}, {counted(count, 'time')})."
         if SHIELD in figures.policies:
             slices = counted(figures.policies[SHIELD].decisions, "order")
-            yield f"The shield sent {slices} of its own, to clear positions whose policy had gone silent."
+            yield f"The shield sent {slices} of its own, to clear a position or complete a parent."
+        if figures.observed:
+            orders = counted(figures.observed, "order")
+            yield f"Observed accounts send nothing, so {orders} shown here as routed never left the shield."
+        if figures.questions:
+            yield f"Policies also asked {counted(figures.questions, 'time')} what they might trade, which is not shown."
 
     def _positions(self) -> Iterator[str]:
         books = [book for book in self._figures.books.values() if book.book.limits.settings]

@@ -13,6 +13,7 @@ from stream_shield.engine.usage import Figures
 from stream_shield.engine.views import usage
 from stream_shield.files.text import printable
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
+from stream_shield.model.decisions import is_question
 from stream_shield.model.exact import SCALE, exact
 from stream_shield.model.messages import Alert, Command, Decision
 from stream_shield.review.closeness import PolicyCounts, counts_of, usage_of
@@ -39,7 +40,8 @@ class Screen:
 
     def add(self, message: Decision | Alert | Command) -> None:
         if isinstance(message, Decision):
-            self._add_decision(message)
+            if not is_question(message):
+                self._add_decision(message)
         elif isinstance(message, Alert):
             self._events.appendleft(alert_item(message))
         else:

@@ -87,8 +87,8 @@ function showPlots(data, onZoom) {
         level("if working sells fill", holdings.at, holdings.short, { color: PALE, width: 1 }, { showlegend: false }),
         level("if working orders fill", holdings.at, holdings.long, { color: PALE, width: 1 }, { fill: "tonexty", fillcolor: PALE }),
         level("position", holdings.at, holdings.position, { color: BLUE }),
-        level("cap", holdings.at, holdings.cap, limit),
-        level("cap", holdings.at, holdings.cap.map((cap) => cap && -cap), limit, { showlegend: false }),
+        level("cap", holdings.at, holdings.long_cap, limit),
+        level("cap", holdings.at, holdings.short_cap.map((cap) => cap && -cap), limit, { showlegend: false }),
       ]),
       draw("orders", "Quantity proposed against routed (buys are positive)", 220, [
         dots("proposed", steps.at, steps.proposed.map(clamped), { color: GREY, size: 6, symbol: "circle-open" }),

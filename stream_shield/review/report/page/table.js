@@ -48,7 +48,9 @@ function factsOf(d) {
     Working: `${number(d.working_buy_qty)} to buy, ${number(d.working_sell_qty)} to sell`,
     "Budget left": `episode ${budget(d.episode_budget_left)}, day ${budget(d.daily_budget_left)}`,
     "Time left": d.time_remaining_sec === null ? "no episode" : `${number(d.time_remaining_sec)} s`,
-    Order: d.order_id === null ? "none" : `${d.order_id}: ${d.safe_qty > 0 ? "buy" : "sell"} ${number(Math.abs(d.safe_qty))} at ${number(d.price)}, ${d.time_in_force}`,
+    Order: d.order_id === null ? (d.safe_qty ? "none: the account is observed" : "none") : `${d.order_id}: ${d.safe_qty > 0 ? "buy" : "sell"} ${number(Math.abs(d.safe_qty))} at ${number(d.price)}, ${d.time_in_force}`,
+    ...(d.cancel_order_id !== null && { [d.proposed_qty ? "Replaces" : "Cancels"]: d.cancel_order_id }),
+    ...(d.parent_id !== null && { Parent: `${d.parent_id}, with ${number(d.parent_qty_left)} left to send` }),
     Reward: `${number(d.shaped_reward)}, after a penalty of ${number(d.penalty_applied)}`,
     Limits: `version ${d.limits_version}`,
     Decision: `number ${d.decision_no} of partition ${d.partition}`,
@@ -62,7 +64,7 @@ function showTable(data, columns) {
   const stamp = (offset) => new Date(data.origin / 1000 + offset).toISOString().replace("T", " ");
   const isOneDay = stamp(0).slice(0, 10) === stamp(data.span).slice(0, 10);
   const time = (offset) => stamp(offset).slice(isOneDay ? 11 : 0, -1);
-  const searched = ["account", "symbol", "policy_id", "episode_id", "reason_codes", "order_id", "trace_id"];
+  const searched = ["account", "symbol", "policy_id", "episode_id", "reason_codes", "order_id", "cancel_order_id", "parent_id", "trace_id"];
   let texts, found, shown, range = null;
 
   function rowOf(place) {
@@ -70,7 +72,7 @@ function showTable(data, columns) {
     const cells = [
       ["time", time(d.decided_at)], ["", `${d.account} ${d.symbol}`], ["", d.policy_id], ["", d.episode_id], ["n", d.step],
       ["n", d.policy_id === "shield" && !d.proposed_qty ? "–" : number(d.proposed_qty)], ["n", number(d.safe_qty)],
-      [d.outcome, d.outcome + (d.reason_codes.length ? `: ${d.reason_codes.join(", ")}` : "")], ["", d.order_id ?? ""],
+      [d.outcome, d.outcome + (d.reason_codes.length ? `: ${d.reason_codes.join(", ")}` : "")], ["", [d.order_id, d.cancel_order_id && `(cancel of ${d.cancel_order_id})`].filter(Boolean).join(" ")],
     ];
     const row = Object.assign(make("tr", "decision", ...cells.map(([className, text]) => make("td", className, text))), { tabIndex: 0 });
     row.onclick = () => {
