@@ -75,7 +75,7 @@ def scan(
 
 
 def note_error(error: KafkaError, what: str) -> None:
-    """librdkafka gets over a consumer's other errors by itself."""
+    """Raise a fatal error or a denial. Any other is only logged, since librdkafka recovers from it by itself."""
     if error.fatal() or error.code() in DENIED:
         raise ShieldError(f"{what} cannot be read ({error.str()}): check this login's ACLs")
     log.warning("reading %s: %s", what, error.str())

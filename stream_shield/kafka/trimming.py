@@ -1,4 +1,4 @@
-"""Cuts what a producer put round a value down to what the shield reads, before anything else looks at the record."""
+"""Bounds a fetched record's key and headers, and drops the headers that the shield does not read."""
 
 from collections.abc import Sequence
 from typing import Any

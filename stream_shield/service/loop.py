@@ -77,7 +77,7 @@ class Loop:
         connection.require("proposals")
         for topic in KINDS:
             connection.codec(topic).warm_up()
-        # Kafka has answered, so what fails now is most likely one broker, whose partitions will get new leaders.
+        # Kafka has answered once. A failure now is most likely one broker, so wait for its partitions' new leaders.
         deadline = clock.monotonic() + START_WAIT
         while True:
             try:
@@ -183,7 +183,7 @@ class Loop:
             self._follow_limits()
         # Proposals are fetched first, so that whatever was sent before them has been fetched when they are decided.
         self._proposals.fetch()
-        # An order brings several reports, which would fall ever further behind if fetched one for one.
+        # Each order brings several reports, so a turn must fetch more reports than proposals to keep up.
         self._executions.fetch(most=4 * BATCH)
         news = self.quotes.advance(self._clock.now, self._lagging_at)
         busy = self.quotes.is_busy
@@ -214,15 +214,19 @@ class Loop:
         limits = self._control.limits
         self.quotes.market.follow(limits, [book for view in views for book in view.symbols()])
         books = [book for books in limits.books.values() for book in books.values()]
-        self._patience = min((book.max_quote_wait for book in books), default=0) // 2
+        self._longest_quote_hold = min((book.max_quote_wait for book in books), default=0) // 2
 
     def _lagging_at(self) -> int | None:
-        """Quotes wait for the slowest partition, but not for so long that the foremost would miss its own."""
+        """The date that lagging proposals have been read up to, or None if none lag.
+
+        The market stops taking quotes before it would drop one that those proposals may cite. But the other partitions
+        need new quotes, so the date stays within half of `max_quote_wait_sec` of the partition that is furthest on.
+        """
         at = self._clock.now()
         dates = [date for session in self.sessions.values() if (date := session.reached(at)) is not None]
         if not self._membership.has_joined or len(self.sessions) < len(self._membership.assigned):
             dates.append(0)
-        return None if min(dates, default=at) == at else max(min(dates), max(dates) - self._patience)
+        return None if min(dates, default=at) == at else max(min(dates), max(dates) - self._longest_quote_hold)
 
     def _check_layout(self) -> None:
         if self._watch.replaced:
@@ -243,9 +247,8 @@ class Loop:
 
     def _stop_trading(self, before: Layout, after: Layout) -> None:
         why = partitions_changed(before.proposals, max(after.proposals, after.executions))
+        entry = ConditionSeen(self._clock.now(), AlertKind.PARTITIONS_CHANGED.value, None, why)
         for session in self.sessions.values():
             if session.partition is not None:
-                session.partition.engine.apply(
-                    ConditionSeen(self._clock.now(), AlertKind.PARTITIONS_CHANGED.value, None, why)
-                )
+                session.partition.engine.apply(entry)
         raise ShieldError(why)

@@ -27,7 +27,7 @@ from stream_shield.telemetry.tracing import Tracing
 SNAPSHOT_ENTRIES = 50_000
 SNAPSHOT_ENTRIES_PER_RECORD = 10
 SNAPSHOT_INTERVAL = 3600 * SECOND
-"""A snapshot follows enough entries to be a small part of the journal, or an hour in which there were any."""
+"""A snapshot is written once enough entries make it a small part of the journal, or else with the first in an hour."""
 
 _trace_of = attrgetter("trace")
 

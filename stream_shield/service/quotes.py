@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 MAX_REWIND = 3600 * SECOND
 MAX_REWIND_RECORDS = 5_000_000
 ROUNDS = 10
-"""Quotes go ahead of proposals, but a flood of them for only this many batches at a time."""
+"""Quotes are read before proposals. So that a flood of quotes cannot starve them, a turn reads this many batches."""
 MAX_FAULTS = ROUNDS * BATCH
 
 
@@ -36,7 +36,7 @@ class Quotes:
         """The latest. Every instance keeps them, in case it takes over partition 0 before they have been counted."""
         self.is_busy = False
         self._held: dict[Lane, Sequence[Quote]] = {}
-        self._ends_at_start: dict[Lane, int] = {}
+        """Quotes that were read, and that the market has no room for until lagging proposals have been decided."""
 
     def start(self, partitions: int, now: int) -> None:
         """Go back to the oldest quote that a proposal could still cite."""
@@ -44,15 +44,12 @@ class Quotes:
         starts = self._connection.offsets_since("quotes", [*range(partitions)], now - kept_for, MAX_REWIND_RECORDS)
         for partition, offset in starts.items():
             end = self._connection.end_offset("quotes", partition, stable=True)
-            self._ends_at_start[self.reader.open(partition, offset)] = end
+            self.reader.open(partition, offset, known_end=end)
 
     @property
     def is_starting(self) -> bool:
-        """Until the quotes from before the start are in, the latest one read is not the market's latest."""
-        if self._ends_at_start:
-            ends = self._ends_at_start
-            self._ends_at_start = {lane: end for lane, end in ends.items() if lane.position() < end}
-        return any(lane not in self._held for lane in self._ends_at_start)
+        """Whether quotes from before the start are still unread, so that the latest one read may be an old one."""
+        return any(lane not in self._held and lane.position() < lane.known_end for lane in self.reader.lanes.values())
 
     def unreadable_after(self, count: int) -> list[Unreadable]:
         """The unreadable records that came after the first `count`, as far as they are still kept."""
@@ -91,7 +88,7 @@ class Quotes:
             lane.take(read)
         if not (quotes := self._held.pop(lane, None)):
             return 0
-        # Asking how far the proposals are costs a few calls, so first take all that could be taken in any case.
+        # `lagging_at` is costly, so first add the quotes that fit however far the proposals lag.
         taken, latest = self.market.add(quotes, now, 0)
         news += latest
         if taken < len(quotes):

@@ -127,15 +127,16 @@ class Session:
         if self.in_flight > (1 if backlog or self.was_commanded else 0):
             return False
         taken = 0
-        # A command commits by itself, so that a halt is not kept waiting by the batch that it overtook.
+        # A command gets a transaction of its own, so that a halt is not kept waiting by the batch that it overtook.
         if not self.was_commanded:
             # New limits change how a report is booked, and a restored partition may be about to get its first.
             if executions is not None and not self._context.control.is_behind:
                 taken += executions.take(lambda records: partition.report(records, now))
             taken += self._decide(partition, proposals, now)
-        more = self.was_commanded or taken >= batch
-        is_due = self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL
-        if partition.engine.bookkeeper.has_outputs or more or is_due:
+        more, engine = self.was_commanded or taken >= batch, partition.engine
+        is_due = engine.bookkeeper.has_outputs or self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL
+        # A batch is full by its entries and not its records, so that shedding does not wait for a commit at each step.
+        if self.was_commanded or len(engine.journal) >= batch or (is_due and not self.in_flight):
             self.save(now)
         return more
 
@@ -189,7 +190,7 @@ class Session:
             self._committer.submit(partition.seal(now, self._context.observers))
 
     def reached(self, now: int) -> int | None:
-        """The date that the proposals have been read up to: `now` if there are no more, or None if none came lately."""
+        """The `sent_at` that the proposals have been read up to. It is `now` with no backlog, and None when idle."""
         if self.partition is None or self._proposals is None:
             return 0
         if self._proposals.lag():

@@ -4,8 +4,8 @@ Two fences keep a former owner out. The transactional ids are the partition's, s
 ends the old one's open transaction and refuses all its later ones. And every transaction carries the group's
 generation, so an instance that the group has dropped cannot commit even before there is a new owner.
 
-Two instances that take a partition at once could end up holding one id each. So an owner's first commit uses the id
-that it claimed first, and only one of them can get past that.
+A partition has two ids, and two instances that take it at the same moment could end up holding one each. So both claim
+the ids in the same order, and make their first commit under the first id. Only the one that holds it can go on.
 """
 
 from collections import deque
