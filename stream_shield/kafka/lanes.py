@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
-from stream_shield.kafka.connection import Connection
-from stream_shield.kafka.scan import QUICK_FAILOVER, note_error, offset_of
+from stream_shield.kafka.connection import QUICK_FAILOVER, Connection
+from stream_shield.kafka.scan import note_error, offset_of
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.trimming import trim
 

@@ -7,8 +7,7 @@ from collections.abc import Generator
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import QUICK_FAILOVER as QUICK_FAILOVER
-from stream_shield.kafka.connection import Connection, UnreachableError
+from stream_shield.kafka.connection import QUICK_FAILOVER, Connection, UnreachableError
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.trimming import trim
 

@@ -15,8 +15,8 @@ from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, Ka
 from confluent_kafka.admin import AdminClient
 
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import TIMEOUT, Connection, UnreachableError
-from stream_shield.kafka.scan import DENIED, QUICK_FAILOVER, scan
+from stream_shield.kafka.connection import QUICK_FAILOVER, TIMEOUT, Connection, UnreachableError
+from stream_shield.kafka.scan import DENIED, scan
 from stream_shield.service.restore import committed_offsets, owned_by_another
 from stream_shield.service.stored_state import last_progress
 

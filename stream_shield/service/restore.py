@@ -10,9 +10,9 @@ from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.entries import Source
 from stream_shield.engine.records import Record, WaitingProposal
 from stream_shield.errors import ShieldError
-from stream_shield.kafka.connection import TIMEOUT, Connection, owns
+from stream_shield.kafka.connection import QUICK_FAILOVER, TIMEOUT, Connection, owns
 from stream_shield.kafka.control_log import history
-from stream_shield.kafka.scan import QUICK_FAILOVER, scan
+from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Topic
 from stream_shield.kafka.topics import Layout
 from stream_shield.service.stored_state import last_progress, read_verified
