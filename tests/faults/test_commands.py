@@ -55,7 +55,7 @@ def test_a_command_of_a_newer_format_stops_every_reader_but_not_a_halt(rig):
     assert (halt.offset(), halt.headers()) == (3, [(COMMAND_FORMAT_HEADER, b"2")])
 
 
-@pytest.mark.parametrize("headers", [None, {COMMAND_FORMAT_HEADER: "2"}, {COMMAND_FORMAT_HEADER: "three"}])
+@pytest.mark.parametrize("headers", [None, {COMMAND_FORMAT_HEADER: "three"}])
 def test_garbage_that_names_no_newer_format_halts_the_firm(rig, headers):
     rig.init().position(0)
     rig.quote()

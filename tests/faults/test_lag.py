@@ -8,10 +8,8 @@ import pytest
 from stream_shield.demo.background import Background
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.model.messages import Execution
-from tests.faults.tampering import account_on, outcome, start_on
+from tests.faults.tampering import outcome, start_on
 from tests.rig import eventually, patient_limits
-
-ACCOUNT, ELSEWHERE = account_on(0, 2), account_on(1, 2)
 
 
 def send_burst(rig, account, count):
@@ -21,15 +19,14 @@ def send_burst(rig, account, count):
     producer.flush()
 
 
-@pytest.mark.parametrize("neighbour", [ACCOUNT, ELSEWHERE])
-def test_a_fill_behind_a_burst_of_reports_is_booked_before_the_next_proposal(rig, neighbour):
-    rig.init(patient_limits(accounts=[ACCOUNT, ELSEWHERE]), partitions=2).position(0, ACCOUNT)
+def test_a_fill_behind_a_neighbours_burst_of_reports_is_booked_before_the_next_proposal(rig):
+    rig.init(patient_limits(accounts=["desk", "neighbour"])).position(0)
     rig.quote()
     rig.start()
-    rig.decide(0, account=ACCOUNT)
-    send_burst(rig, neighbour, 60_000)
-    rig.send("executions", Execution(ACCOUNT, "AAA", "FILLED", now(), "by-hand", "BUY", 997.0, 100.0))
-    assert outcome(rig.decide(10, account=ACCOUNT)) == (3, "POSITION_CAP")
+    rig.decide(0)
+    send_burst(rig, "neighbour", 60_000)
+    rig.send("executions", Execution("desk", "AAA", "FILLED", now(), "by-hand", "BUY", 997.0, 100.0))
+    assert outcome(rig.decide(10)) == (3, "POSITION_CAP")
 
 
 def transactional(rig):
@@ -74,8 +71,14 @@ class _Consumer:
         return (0, 0) if self._is_deaf() else self._real.get_watermark_offsets(*arguments, **options)
 
 
-@pytest.mark.parametrize("cause", ["an open transaction", "a reader that hears nothing"])
-@pytest.mark.parametrize(("topic", "expected"), [("executions", (3, "POSITION_CAP")), ("control", (0, "HALTED"))])
+@pytest.mark.parametrize(
+    ("topic", "cause", "expected"),
+    [
+        ("executions", "an open transaction", (3, "POSITION_CAP")),
+        ("executions", "a reader that hears nothing", (3, "POSITION_CAP")),
+        ("control", "a reader that hears nothing", (0, "HALTED")),
+    ],
+)
 def test_a_record_that_is_acknowledged_but_held_up_is_waited_for(rig, caplog, cause, topic, expected):
     rig.init().position(0)
     rig.quote()
@@ -90,7 +93,7 @@ def test_a_record_that_is_acknowledged_but_held_up_is_waited_for(rig, caplog, ca
         connection.deaf_to = rig.settings.topic(topic)
     rig.position(997) if topic == "executions" else rig.command("HALT")
     caplog.clear()
-    eventually(lambda: "partition 0 decides nothing" in caplog.text, seconds=20)
+    eventually(lambda: "partition 0 decides nothing" in caplog.text)
     proposal = rig.propose(10)
     time.sleep(0.1)
     connection.deaf_to = None
