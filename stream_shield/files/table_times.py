@@ -67,7 +67,8 @@ class Times:
         if _COMPACT_DATE.fullmatch(str(count)) and all(map(_COMPACT_DATE.fullmatch, counts)):
             return "digits"
         # Too large for seconds since midnight or a spreadsheet's days, and never past midnight as milliseconds.
-        if 86_400 < max((self._numbers.number(c) for c in self._cells() if readings(c)), default=0) <= 86_400_000:
+        numbers = (self._numbers.number(cell) for cell in self._cells() if cell.isdecimal() or readings(cell))
+        if 86_400 < max(numbers, default=0) <= 86_400_000:
             return "ms"
         raise ValueError(f"is a time in no clear unit: give --time-unit, one of {', '.join(UNITS)}")
 
