@@ -64,7 +64,7 @@ class QuoteFile:
         self.notes: list[str] = []
         options = options or TableOptions()
         self._table = Table(path, COLUMNS, options)
-        is_metatrader = (self._table.heading("bid") or "").upper() == "<BID>"
+        is_metatrader = (self._table.heading("bid") or "").upper().startswith("<BID>")
         self.repeats_empty_sides = empty_side == "unchanged" if empty_side else is_metatrader
         if self.repeats_empty_sides and not empty_side:
             self.notes.append("These are MetaTrader's ticks, so an empty side is read as unchanged.")

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from stream_shield.errors import InputError
 from stream_shield.files.table_layout import STARTS_LIKE_A_VALUE
 from stream_shield.files.table_sections import NumberedRow, Section
+from stream_shield.model.messages import MAX_NAME
 
 TOTAL = re.compile(r"((\w+ )?|sub-?)totals?:?|(sub-?)?totals? (of|for|in|\().*", re.IGNORECASE)
 _CASH = re.compile(r"(\w{3} |total |core )?cash( (&|and|balances?|\(?\w{3}\)?)( .*)?)?:?", re.IGNORECASE)
@@ -21,21 +24,29 @@ class PassedOver(NamedTuple):
     text: str
 
 
-def passed_over(row: NumberedRow, why: str) -> PassedOver:
-    return PassedOver(row.line, row.line, why, next(cell for cell in row.cells if cell)[:128])
+def passed_over(row: NumberedRow, why: str, text: str = "") -> PassedOver:
+    return PassedOver(row.line, row.line, why, (text or next(filter(None, row.cells)))[:MAX_NAME])
 
 
-def sift(section: Section, symbol_at: int, quantity_at: int) -> tuple[Section, list[PassedOver]]:
+def sift(path: Path, section: Section, symbol_at: int, quantity_at: int) -> tuple[Section, list[PassedOver]]:
     """The table with only the rows that are, or might be, positions; and the others."""
     kept, others = [], []
+    subheading: NumberedRow | None = None
     for row in section.rows:
-        if section.is_labelled and row.cells[1:2] != ["Data"]:
-            why = "a total" if TOTAL.fullmatch("".join(row.cells[1:2])) else "a note"
-            others.append(passed_over(row, why)._replace(text=", ".join(filter(None, row.cells[:2]))[:128]))
+        if section.is_labelled and row.label in ("total", "subtotal", "notes"):
+            why = "a note" if row.label == "notes" else "a total"
+            others.append(passed_over(row, why, ", ".join(filter(None, row.cells[:2]))))
         elif reason := _why_no_position(row.cells, symbol_at, quantity_at):
-            others.append(passed_over(row, reason))
-            if symbol := "".join(row.cells[symbol_at : symbol_at + 1]):
-                others[-1] = others[-1]._replace(text=symbol[:128])
+            others.append(passed_over(row, reason, "".join(row.cells[symbol_at : symbol_at + 1])))
+            is_units = row is section.rows[0] and not row.cells[0]
+            is_short = sum(map(bool, row.cells)) <= 2 and not row.cells[0].startswith("#")
+            if reason == "a note" and is_short and not is_units:
+                subheading = subheading or row
+        elif subheading:
+            raise InputError(
+                f"{path}, line {subheading.line}: {next(filter(None, subheading.cells))!r:.60} divides the table, and "
+                "may mean that the rows below are short, or another account's: remove the line if it does not"
+            )
         else:
             kept.append(row)
     return replace(section, rows=kept), others

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +19,7 @@ _SEPARATORS = "\t;|,"
 
 STARTS_LIKE_A_VALUE = re.compile(r"[-+−($€£¥.,\s]*\d|[-+]?(nan|inf|infinity)$", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*", re.DOTALL)
-_NUMBER_OR_TIME = re.compile(r"^[\W\d]*\d[\W\d]*$|\d[-/:., ]+\d")
+_NUMBER_OR_TIME = re.compile(r"^[\W\d]*\d[\W\d]*$|\d[-/:., ]+\d|\d[- /][a-z]{3}|[a-z]{3}[- /]\d", re.IGNORECASE)
 """Narrower, so that a heading such as `52w high` or `7203.T` is not taken for data."""
 
 
@@ -179,12 +179,12 @@ def _find_header(finder: ColumnFinder, rows: list[list[str]]) -> tuple[list[str]
             )
         fitting = others
     # Every row of a time series has a number or a time, so rows of words above the first are all header.
-    if any(column.kind == "time" and column.required for column in finder.columns):
-        for block, start in _rows_of_words(rows):
-            if fitting and not (start - len(block) <= fitting[0] < start - 1):
+    if {"time", "number"} <= {column.kind for column in finder.columns if column.required}:
+        for lines in _runs_of_words(rows):
+            if fitting and fitting[0] not in lines[:-1]:
                 continue
-            if header := next(filter(finder.fits, _merged_headers(block)), None):
-                return header, start
+            if header := next(filter(finder.fits, _merged_headers([rows[line] for line in lines])), None):
+                return header, lines[-1] + 1
     if fitting:
         return rows[fitting[0]], fitting[0] + 1
     nearest = max(rows, key=lambda row: _score(finder, row))
@@ -202,16 +202,12 @@ def _has_values(row: list[str]) -> bool:
     return any(map(_NUMBER_OR_TIME.search, row))
 
 
-def _rows_of_words(rows: list[list[str]]) -> Iterator[tuple[list[list[str]], int]]:
-    """Each run of two or more rows that could be one header, with the number of lines up to its end."""
-    block: list[list[str]] = []
-    for line, row in enumerate(rows):
-        if any(row) and not _has_values(row):
-            block.append(row)
-            continue
-        if len(block) > 1:
-            yield block[-MAX_HEADER_ROWS:], line
-        block = []
+def _runs_of_words(rows: list[list[str]]) -> Iterator[list[int]]:
+    """The indexes of each run of two or more rows that could be one header. Empty rows do not count."""
+    filled = (line for line, row in enumerate(rows) if any(row))
+    for has_values, run in groupby(filled, key=lambda line: _has_values(rows[line])):
+        if not has_values and len(lines := list(run)) > 1:
+            yield lines[-MAX_HEADER_ROWS:]
 
 
 def _merged_headers(block: list[list[str]]) -> Iterator[list[str]]:

@@ -27,6 +27,11 @@ class NumberedRow(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def label(self) -> str:
+        """What kind of row it is, if its section `is_labelled`."""
+        return "".join(self.cells[1:2]).casefold()
+
 
 @dataclass
 class Section:
@@ -38,6 +43,7 @@ class Section:
     rows: list[NumberedRow] = field(default_factory=list)
     separator: str = ","
     stored_as_numbers: frozenset[int] = frozenset()
+    title_row: NumberedRow | None = None
     is_labelled: bool = False
     """Each row starts with the table's title and `Header`, `Data` or `Total`, as Interactive Brokers writes them."""
 
@@ -108,14 +114,14 @@ def _held(file: TableFile | ParquetFile) -> list[NumberedRow]:
 
 
 def _starts_labelled_table(row: NumberedRow, below: NumberedRow) -> bool:
-    return row.cells[1:2] == ["Header"] and below.cells[:2] == [row.cells[0], "Data"]
+    return row.label == "header" and below.label == "data"
 
 
 def _labelled(rows: Iterable[NumberedRow]) -> tuple[list[NumberedRow], list[Section]]:
     above: list[NumberedRow] = []
     sections: list[Section] = []
     for row in rows:
-        if row.cells[1:2] == ["Header"]:
+        if row.label == "header":
             sections.append(Section(row.line, row.cells[0], row.cells, is_labelled=True))
         else:
             (sections[-1].rows if sections else above).append(row)
@@ -142,11 +148,13 @@ def _stacked(
         title = _only_cell(earlier[-1].cells) if earlier else ""
         follows_data = not earlier or (not title and _has_number(earlier[-1].cells, number_at))
         if current and cells == current.header and (follows_data or (title and title == current.title)):
+            if title:
+                earlier.pop()
             continue
         follows_gap = bool(earlier) and row.line > earlier[-1].line + 1
         is_set_apart = current and (title or (follows_gap and len(cells) != len(current.header or earlier[0].cells)))
         if (finder.needs_header and finder.fits(cells)) or (is_set_apart and _is_all_headings(cells)):
-            sections.append(Section(row.line, title, cells))
+            sections.append(Section(row.line, title, cells, title_row=earlier.pop() if title else None))
             number_at = _number_place(finder, cells)
         else:
             earlier.append(row)

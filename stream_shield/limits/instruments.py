@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_shield.errors import InputError, RLSafetyError
+from stream_shield.files.statement_rows import TOTAL
 from stream_shield.files.table_layout import HeaderError, heading_key
 from stream_shield.files.table_numbers import AmbiguousNumberError
 from stream_shield.files.tables import Column, Table
@@ -112,6 +113,8 @@ def _read_instruments(path: Path) -> dict[str, dict[str, Any]]:
                     note(table.error(f"{key}: {text!r:.60} {fault}"))
         for problem in instrument_faults(symbol, row):
             note(table.error(problem))
+        if TOTAL.fullmatch(symbol) and not symbol.isupper():
+            note(table.error(f"symbol: {symbol!r:.60} looks like a spreadsheet's total: remove the line"))
         if symbol and first_lines.setdefault(symbol, table.line) != table.line:
             note(table.error(f"symbol: {symbol!r:.60} is given twice, first at {first_lines[symbol]}"))
         rows[symbol] = row

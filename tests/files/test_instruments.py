@@ -149,6 +149,7 @@ def test_every_fault_is_listed_by_row(read):
         ("symbol,tick\n", LIMITS, "there are none in"),
         ("name,tick\nAAA,1\n", LIMITS, "no column for symbol"),
         ("symbol,tick,tick\nAAA,1,2\n", LIMITS, "columns 2 and 3 could both be tick_size: the header"),
+        (UNIVERSE + "Total,,200,520,\n", LIMITS, "line 5: symbol: 'Total' looks like a spreadsheet's total"),
         ("symbol;lot\nAAA;1.000\n", LIMITS, "line 2: lot_size: '1.000' could be 1.000 or 1000: write it"),
         (UNIVERSE, DEFAULTS + 'instruments = "universe.csv"', "belongs at the top of the file"),
         (UNIVERSE, LIMITS + "colour = 1", "accounts.desk.colour: unknown key$"),

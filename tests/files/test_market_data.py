@@ -103,6 +103,10 @@ def test_merged_headings_are_joined_so_that_a_size_is_not_read_as_a_price(feed, 
     assert feed(save("Time,Bid,,Ask,\n,Size,Price,Size,Price\n09:00,500,1,600,2\n"), "--symbol", "A") == [(1, 2)]
 
 
+def test_a_first_row_with_no_prices_is_not_taken_for_a_header(feed, save):
+    assert feed(save("time,bid,ask\n2-Jan-24,,\n3-Jan-24,1,2\n"), "--symbol", "A") == [("NaN", "NaN"), (1, 2)]
+
+
 def test_a_second_table_of_quotes_is_not_chosen_for_its_better_header(feed, save):
     assert feed(save("time,bid,ask\n09:00,1,2\n\ntime,symbol,bid,ask\n09:00,B,3,4\n"), "--symbol", "A") == []
     assert "several tables, with headers on lines 1 and 4" in feed.said
@@ -118,7 +122,7 @@ def with_header(header):
         PRICES,
         with_header("Ticker,7203.T,7203.T,7203.T,7203.T,7203.T\nPrice,Close,High,Low,Open,Volume\nDate,,,,,\n"),
         with_header("Date,Close,High,Low,Open,Volume\n,AAA,AAA,AAA,AAA,AAA\n"),
-        with_header("My prices\nDate,Close,High,Low,Open,Volume\nday,USD,USD,USD,USD,shares\n"),
+        with_header("My prices\nDate,Close,High,Low,Open,Volume\n,,\nday,USD,USD,USD,USD,shares\n"),
         {
             "('Close', 'AAA')": [float(row[1]) for row in ROWS],
             "__index_level_0__": [date.fromisoformat(row[0]) for row in ROWS],

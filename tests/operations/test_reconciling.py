@@ -56,6 +56,16 @@ def test_differences_come_first_and_unlisted_books_are_flattened_only_when_told(
     assert positions(cli) == [120, 0, -5, 0, 9, None]
 
 
+def test_a_broker_s_export_is_loaded_and_what_was_passed_over_is_named(rig, cli, saved):
+    rig.init().start()
+    file = saved("Own\nSymbol,Qty\nAAA,120\nCash,5000\n\nJoint\nSymbol,Qty\nAAA,7\n")
+    command = "positions", "load", file, "--account", "desk", "--as-of", this_moment(), "--yes", *WHO
+    assert cli(*command).code == 2
+    ran = cli(*command, "--table", "Own")
+    assert (ran.code, ran.rows[1:4]) == (0, ["1 a title Own", "4 cash Cash", "7 to 8 another table Joint"])
+    assert positions(cli) == [120, None]
+
+
 def test_a_working_order_or_a_later_fill_that_is_not_yet_booked_refuses_every_row(rig, cli, load):
     rig.init().position(0, symbol="*")
     rig.quote()

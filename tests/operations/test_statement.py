@@ -20,7 +20,7 @@ TOKYO, NEW_YORK = ZoneInfo("Asia/Tokyo"), ZoneInfo("America/New_York")
 
 @pytest.fixture
 def read(saved):
-    return lambda text, as_of=NOW, zone=None: read_statement(saved(text), TableOptions(), as_of, zone, NOW)
+    return lambda text, as_of=NOW, zone=None: read_statement(saved(text), TableOptions(), as_of, zone, NOW).rows
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,13 @@ from stream_shield.cli.output import add_json, moment, print_json, print_table, 
 from stream_shield.errors import InputError, ShieldError
 
 if TYPE_CHECKING:
+    from stream_shield.files.statement_rows import PassedOver
     from stream_shield.operations.reconciling import ComparedBook
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
-    _add_load_arguments(actions.add_parser("load", help="load a CSV file of positions, and of prices if it has any"))
+    _add_load_arguments(actions.add_parser("load", help="load a file of positions, and of prices if it has any"))
     add_mark_arguments(actions.add_parser("mark", help="give a book with no quotes a price for the day"))
     add_split_arguments(actions.add_parser("split", help="book a split, with no profit or loss"))
 
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _add_load_arguments(load: argparse.ArgumentParser) -> None:
     load.description = (
-        "Load a broker's positions from a CSV file: all rows or none, after showing the differences. "
+        "Load a broker's positions from a CSV or Parquet file: all rows or none, after showing the differences. "
         "A book with working orders, or whose position has moved since the file's time, refuses the whole file."
     )
     load.set_defaults(job=_load)
@@ -42,6 +43,9 @@ def _add_load_arguments(load: argparse.ArgumentParser) -> None:
     load.add_argument("--broker-account", type=name, metavar="NAME", help="what the file calls that account")
     load.add_argument("--flatten-unlisted", action="store_true", help="books of its accounts that it omits are flat")
     load.add_argument("--other-symbols", choices=["load", "skip"], help="what to do with symbols not in the limits")
+    load.add_argument(
+        "--table", action="append", default=[], metavar="N", help="a table to read, by number or title, of several"
+    )
     load.add_argument("--no-marks", action="store_true", help="ignore the file's price column")
     load.add_argument("--dry-run", action="store_true", help="only show the differences")
     load.add_argument("--yes", action="store_true", help="do not ask")
@@ -67,13 +71,22 @@ def _load(args: argparse.Namespace) -> int:
     if args.broker_account and not args.account:
         raise InputError("--broker-account needs --account, the name in the limits")
     as_of = None if args.as_of is None else parse_as_of(args.as_of, args.timezone, now())
-    rows = read_statement(
-        args.file, table_options_from(args), as_of, args.timezone, now(), with_prices=not args.no_marks
+    statement = read_statement(
+        args.file,
+        table_options_from(args),
+        as_of,
+        args.timezone,
+        now(),
+        with_prices=not args.no_marks,
+        tables=args.table,
     )
+    rows, file = statement.rows, sys.stderr if args.json else None
+    _print_passed_over(statement.passed_over, file)
     connection = Connection(settings_from(args))
     options = LoadOptions(args.account, args.broker_account, args.other_symbols, args.flatten_unlisted, as_of)
     lines = reconcile(connection, rows, options)
-    counts, file = Counter(line.outcome for line in lines), sys.stderr if args.json else None
+    statement.require_none_passed_over(line.symbol for line in lines)
+    counts = Counter(line.outcome for line in lines)
     priced = [line for line in lines if line.price is not None]
     _print_prices(priced, file)
     _print(lines, file)
@@ -90,7 +103,13 @@ def _load(args: argparse.Namespace) -> int:
         if sent:
             _print(sent, file, hidden=("loaded", "pending"))
     if args.json:
-        print_json({"books": lines, "pending_partitions": late})
+        print_json(
+            {
+                "books": lines,
+                "passed_over": [row._asdict() for row in statement.passed_over],
+                "pending_partitions": late,
+            }
+        )
     code = report_late(late)
     if any(line.outcome == "refused" for line in lines):
         loaded = "the books above moved while the rest were loaded" if sends else "nothing was loaded"
@@ -99,6 +118,15 @@ def _load(args: argparse.Namespace) -> int:
             "(or `orders release` them), and load a newer statement"
         )
     return code
+
+
+def _print_passed_over(passed_over: "list[PassedOver]", file: TextIO | None) -> None:
+    if passed_over:
+        rows = [
+            [f"{first} to {last}" if last > first else str(first), why, text] for first, last, why, text in passed_over
+        ]
+        print_table(["LINES", "PASSED OVER AS", "TEXT"], rows, file)
+        say("", file)
 
 
 def _print_prices(lines: "list[ComparedBook]", file: TextIO | None) -> None:
