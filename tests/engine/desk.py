@@ -19,10 +19,12 @@ START = 1_767_261_600_000_000
 
 
 CODECS = {kind: AvroCodec(kind) for kind in (Alert, Decision, Order)}
-OF_THE_FIRM = {"FUTURE_QUOTE", "LIMITS_REFUSED", "RECORDS_LOST", "UNREADABLE_RECORD"}
+OF_THE_FIRM = {"FUTURE_QUOTE", "LIMITS_LAPSED", "LIMITS_REFUSED", "RECORDS_LOST", "UNREADABLE_RECORD"}
 OF_A_SYMBOL = {"FEED_RESETS", "PRICE_JUMP", "SUSPECT_QUOTE"}
 OF_AN_ACCOUNT = {
+    "CALENDAR_ENDING",
     "COMMAND_REFUSED",
+    "DAILY_LOSS",
     "DRAWDOWN",
     "EXECUTION_THROTTLE",
     "REJECT_THROTTLE",
@@ -116,9 +118,9 @@ class Desk:
     def restart(self, is_cold=False):
         restart(self.simulation, self.stored, self.now, is_cold)
 
-    def quote(self, bid=100.0, ask=100.02, symbol="AAA", seq=None, age=0):
+    def quote(self, bid=100.0, ask=100.02, symbol="AAA", seq=None, age=0, **fields):
         self.seqs[symbol] = self.seqs[symbol] + 1 if seq is None else seq
-        return self.step(Quote(symbol, self.seqs[symbol], bid, ask, self.now - round(age * 1e6)))
+        return self.step(Quote(symbol, self.seqs[symbol], bid, ask, self.now - round(age * 1e6), **fields))
 
     def gap(self, bid, ask, symbol="AAA"):
         """Three quotes in a second, which is enough for any new level to be believed."""

@@ -36,6 +36,16 @@ def test_a_tighter_cap_leaves_an_exit_working(side):
     assert desk.set_limits(max_inventory=10, max_daily_qty=200) == []
 
 
+@pytest.mark.parametrize(("pause", "cancelled"), [(0, [2]), (1, [1, 2])], ids=["it trails the ending", "it revives"])
+def test_a_fill_on_an_ended_order_cancels_the_one_that_took_its_room(side, pause, cancelled):
+    desk = Trading(max_inventory=100)
+    desk.rest(100 * side, 100 - side)
+    desk.report(1, "CANCELED")
+    desk.rest(100 * side, 100 - side)
+    desk.wait(pause)
+    assert cancels(desk.report(1, "PARTIALLY_FILLED", 10)) == cancelled
+
+
 def test_a_trade_by_hand_that_takes_an_order_s_room_cancels_it(side):
     desk = Trading(max_inventory=100)
     desk.rest(60 * side, 100 - side)

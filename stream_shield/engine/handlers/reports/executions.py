@@ -15,6 +15,7 @@ from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.model.alert_kinds import AlertKind
+from stream_shield.model.exact import exact
 from stream_shield.model.messages import Alert, Execution
 
 MAX_EXTERNAL_ORDERS: Final = 20_000
@@ -44,11 +45,17 @@ def book_report(ledger: Ledger, report: Execution, now: int) -> None:
     else:
         book = ledger.open_book(account, report.symbol)
         order = _find(ledger, book, report, now)
+        # No room was kept for a fill by hand, a correction, or a fill on an order that had ended.
+        takes_room = order is not None and (
+            order.qty is None
+            or report.status == "CORRECTED"
+            or (order.state == "ENDED" and exact(report.cum_qty) > order.filled)
+        )
         # An OMS client that has lost its offsets reads old orders again, and rejects them as too old to send.
         if order is not None and not (report.never_sent and order.is_acknowledged):
             update_order(ledger, book, order, report, now)
         reassess(ledger, book, now)
-        if order is not None and (order.qty is None or report.status == "CORRECTED"):
+        if takes_room:
             recheck(ledger, [book], now)
 
 
