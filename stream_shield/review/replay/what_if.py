@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stream_shield.engine.views import LedgerView
 from stream_shield.engine.what_if import Outcome, TwinLedgers
 from stream_shield.limits.resolved import Limits
+from stream_shield.model.decisions import is_question
 from stream_shield.review.limit_changes import LimitChange, limit_changes
 from stream_shield.review.replay.filters import covers_book
 from stream_shield.review.replay.replay import Replay
@@ -72,7 +73,7 @@ class WhatIf:
                 recorded, other = twins.apply(entry)
                 self._note_positions(twins, selection.since <= entry.at < selection.until)
                 decision = recorded[0] or other[0]
-                if decision is None or not selection.covers(decision):
+                if decision is None or is_question(decision) or not selection.covers(decision):
                     continue
                 self._note_limits(ledger.view)
                 self.decisions += recorded[0] is not None
