@@ -30,7 +30,7 @@ from tests.rig import Rig
 
 STORED_TOPICS = ("control", "state", "journal", "proposals", "executions")
 NUMBER = re.compile(r'<td class="n">(.*?)</td>')
-NOT_RECORDED = "rl: gross exposure"
+NOT_RECORDED = "rl: portfolio"
 """Format 1 did not record a portfolio's value. Release 0.2.0 replayed it, and this one says that it is not shown."""
 
 
