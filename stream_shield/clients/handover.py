@@ -6,27 +6,20 @@ Kafka has the OMS's report on it. So the next owner of the partition knows exact
 
 import logging
 import time
-import uuid
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
-
-from confluent_kafka import Message
+from weakref import WeakValueDictionary
 
 from stream_shield.clients.checkpoint import MAX_METADATA, Checkpoint
 from stream_shield.clients.order_group import OrderGroup
 from stream_shield.clients.order_partition import OrderPartition, TakenOrder, has_expired
+from stream_shield.clients.order_reader import OrderReader
 from stream_shield.clients.outbox import Outbox
-from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection, now
-from stream_shield.kafka.scan import offset_of
-from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Order
-from stream_shield.wire.codec import UnreadableError
 
 log = logging.getLogger(__name__)
 
-BATCH = 500
-REMEMBERED = 100_000
 IDLE_SEC = 0.05
 """With no order for this long, the client commits what has been finished since the last one."""
 
@@ -43,34 +36,33 @@ class Handover:
     ) -> None:
         connection.require("orders")
         connection.codec("orders").warm_up()
-        self._connection, self._outbox, self._on_doubt, self._on_expiry = connection, outbox, on_doubt, on_expiry
-        self._client_id = uuid.uuid4().hex
-        self._partitions: dict[int, OrderPartition] = {}
-        """Also those that have been revoked: one that comes back untouched carries on where it was."""
-        self._undecoded: list[Message] = []
-        self._first_offsets: OrderedDict[tuple[str, int | None], int] = OrderedDict()
+        self._outbox, self._on_doubt, self._on_expiry = outbox, on_doubt, on_expiry
         self._to_resolve: deque[TakenOrder] = deque()
         """Doubts to ask about, and expired orders to reject."""
         self._to_hand_over: deque[TakenOrder] = deque()
         self._in_hand: list[TakenOrder] = []
-        self._unreported: dict[str, TakenOrder] = {}
+        self._unreported: WeakValueDictionary[str, TakenOrder] = WeakValueDictionary()
+        """By order id. An entry goes when its partition no longer lists the order."""
         self._oms_reports = False
         """Whether the OMS has ever reported. One that never does has finished with an order when it asks for more."""
         self._group = OrderGroup(connection, name, on_revoke=self._commit)
+        self._reader = OrderReader(connection, self._group, on_inherited=self._queue)
 
     @property
     def is_ready(self) -> bool:
         group = self._group
-        is_recovering = self._to_resolve or any(partition.inherited for partition in self._owned().values())
+        is_recovering = self._to_resolve or any(partition.inherited for partition in self._reader.partitions.values())
         return group.has_joined and group.positioned == group.assigned and not is_recovering
 
     @property
     def has_more(self) -> bool:
-        return bool(self._to_hand_over) or any(partition.waiting for partition in self._owned().values())
+        return bool(self._to_hand_over) or any(partition.waiting for partition in self._reader.partitions.values())
 
     @property
     def doubts(self) -> list[Order]:
-        unfinished = (taken for partition in self._owned().values() for taken in partition.unfinished.values())
+        unfinished = (
+            taken for partition in self._reader.partitions.values() for taken in partition.unfinished.values()
+        )
         return [taken.order for taken in unfinished if taken.is_in_doubt and taken.awaits_report]
 
     def take(self, most: int, timeout: float) -> list[Order]:
@@ -80,8 +72,7 @@ class Handover:
         while True:
             self._outbox.poll()
             if not (self._to_resolve or self._to_hand_over):
-                self._position()
-                self._read(0 if self.has_more else min(IDLE_SEC, max(0, deadline - time.monotonic())))
+                self._reader.read(0 if self.has_more else min(IDLE_SEC, max(0, deadline - time.monotonic())))
             self._resolve()
             if not self._to_hand_over:
                 self._take_waiting(most)
@@ -110,66 +101,10 @@ class Handover:
         finally:
             self._group.close()
 
-    def _owned(self) -> dict[int, OrderPartition]:
-        return {number: self._partitions[number] for number in self._group.positioned}
-
-    def _position(self) -> None:
-        """Start reading the partitions that are newly assigned, or on which a commit has failed."""
-        if not (numbers := self._group.assigned - self._group.positioned):
-            return
-        for number, committed in self._group.committed(numbers).items():
-            partition = self._partitions.get(number)
-            # No client hands over an order without committing first, so if no other has committed, none has been here.
-            if partition is None or not (committed.client_id == self._client_id or committed == partition.committed):
-                for taken in partition.unfinished.values() if partition else ():
-                    self._stop_awaiting(taken.order.order_id)
-                partition = self._partitions[number] = OrderPartition(committed)
-            partition.committed = committed
-            partition.read_again()
-            self._undecoded = [record for record in self._undecoded if record.partition() != number]
-            self._group.seek(number, partition.read_offset)
-
-    def _read(self, timeout: float) -> None:
-        held = len(self._undecoded) + sum(len(partition.waiting) for partition in self._owned().values())
-        if held < BATCH:
-            self._undecoded += self._group.fetch(BATCH - held, timeout)
-        owned = self._owned()
-        records = [record for record in self._undecoded if record.partition() in owned]
-        with_orders = [record for record in records if record.error() is None]
-        # While a Schema Registry is down, the orders stop short of the records.
-        orders = iter(messages_of(self._connection, "orders", with_orders, timeout) if with_orders else ())
-        self._undecoded = records
-        for count, record in enumerate(records):
-            number, offset = record.partition() or 0, offset_of(record)
-            if record.error() is not None:
-                owned[number].skip_to(offset)
-            elif (order := next(orders, None)) is None:
-                self._undecoded = records[count:]
-                return
-            elif isinstance(order, UnreadableError):
-                raise ShieldError(f"offset {offset} of {self._group.topic} [{number}] is no order: {order}")
-            elif offset >= owned[number].read_offset:
-                self._read_order(owned[number], offset, order)
-        self._undecoded = []
-        for number, partition in owned.items():
-            # An old doubt can lie millions of offsets below the rest.
-            if (needed := partition.first_needed()) > partition.read_offset + BATCH:
-                partition.skip_to(needed)
-                self._group.seek(number, needed)
-
-    def _read_order(self, partition: OrderPartition, offset: int, order: Order) -> None:
-        # The shield sends a cancel again, with a later `sent_at`, until it is answered. That is no mere repeat.
-        key = order.order_id, (order.sent_at if order.action == "CANCEL" else None)
-        is_repeat = self._first_offsets.setdefault(key, offset) != offset
-        if len(self._first_offsets) > REMEMBERED:
-            self._first_offsets.popitem(last=False)
-        if inherited := partition.read(offset, order, is_repeat):
-            self._queue(inherited)
-
     def _take_waiting(self, most: int) -> None:
         """Take up to `most` orders, with the expired ones before them. With nothing waiting, it only commits."""
         moment = now()
-        busy = [partition for partition in self._owned().values() if partition.waiting]
+        busy = [partition for partition in self._reader.partitions.values() if partition.waiting]
         before = {partition: partition.next_offset for partition in busy}
         taken: list[TakenOrder] = []
         # The oldest order first, so that a backlog on one partition does not hold up another.
@@ -221,7 +156,7 @@ class Handover:
     def _commit(self, always: bool = False) -> bool:
         """Commit each checkpoint that has changed. Returns whether Kafka now has them all."""
         checkpoints: dict[int, Checkpoint] = {}
-        for number, partition in self._owned().items():
+        for number, partition in self._reader.partitions.items():
             if not partition.is_recovering:
                 if (checkpoint := self._checkpoint_that_fits(partition)) is None:
                     return False
@@ -230,23 +165,21 @@ class Handover:
         if checkpoints and not self._group.commit(checkpoints):
             return False
         for number, checkpoint in checkpoints.items():
-            self._partitions[number].committed = checkpoint
+            self._reader.partitions[number].committed = checkpoint
         return True
 
     def _checkpoint_that_fits(self, partition: OrderPartition) -> Checkpoint | None:
         """None while too many of the partition's reports wait for Kafka."""
         while True:
             partition.drop_finished(self._outbox.is_confirmed)
-            checkpoint = partition.checkpoint(self._client_id)
+            checkpoint = partition.checkpoint(self._reader.client_id)
             if len(checkpoint.metadata()) <= MAX_METADATA:
                 return checkpoint
             if not self._outbox.is_empty:
                 if not self._outbox.wait(1):
                     return None
             elif dropped := partition.drop_unreported():
-                names = [taken.order.order_id for taken in dropped]
-                for order_id in names:
-                    self._stop_awaiting(order_id)
-                log.error("too many orders have had no report, so a restart will not ask about %s", ", ".join(names))
+                names = ", ".join(taken.order.order_id for taken in dropped)
+                log.error("too many orders have had no report, so a restart will not ask about %s", names)
             else:
                 return None

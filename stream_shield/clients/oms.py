@@ -9,7 +9,8 @@ from math import inf
 from typing import get_args
 
 from stream_shield.clients.closing import Client
-from stream_shield.clients.handover import BATCH, Handover
+from stream_shield.clients.handover import Handover
+from stream_shield.clients.order_reader import BATCH
 from stream_shield.clients.outbox import Outbox, UndeliveredError
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now

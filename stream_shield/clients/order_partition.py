@@ -11,7 +11,7 @@ LOOK_BACK = 10_000
 """A new owner reads this many offsets below the checkpoint again, so that it knows a repeat that is written later."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class TakenOrder:
     """An order or a cancel, from when the client takes it until it is finished."""
 

@@ -87,10 +87,7 @@ class Outbox:
 
     def wait(self, timeout: float) -> bool:
         """Send what is queued at once. Returns whether Kafka has answered for all of it in that time."""
-        deadline = time.monotonic() + timeout
-        # In short waits, so that Ctrl-C is heard.
-        while self._publisher.wait(min(0.1, timeout)) and time.monotonic() < deadline:
-            pass
+        self._publisher.wait(timeout)
         return self.is_empty
 
     def flush(self, timeout: float) -> None:

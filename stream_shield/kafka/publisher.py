@@ -128,17 +128,18 @@ class Publisher:
 
     def wait(self, timeout: float) -> int:
         """Send what is queued, and wait that long at most. Returns how many records Kafka has yet to confirm."""
+        deadline = time.monotonic() + timeout
         try:
-            return self.producer.flush(timeout)
+            # In short waits, so that Ctrl-C is heard.
+            while (waiting := self.producer.flush(min(0.1, timeout))) and time.monotonic() < deadline:
+                pass
         except (KafkaException, SystemError) as error:
             raise _refused(error) from None
+        return waiting
 
     def flush(self, timeout: float = inf) -> None:
         """Return once Kafka has everything that was sent. Past `timeout` it raises, and the records stay queued."""
-        deadline = time.monotonic() + timeout
-        # In short waits, so that Ctrl-C is heard.
-        while (waiting := self.wait(min(0.1, timeout))) and time.monotonic() < deadline:
-            pass
+        waiting = self.wait(timeout)
         if self._failures.refusal or self._failures.timed_out:
             raise ShieldError(self._failures.pop())
         if waiting:

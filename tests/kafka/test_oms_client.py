@@ -15,7 +15,7 @@ def test_a_report_that_the_shield_could_not_read_or_would_misread_is_refused(rig
     statuses = list(get_args(OrderStatus))
     with OmsClient(rig.init().settings) as oms:
         for status in "CANCELLED", "filled", "POSITION", "MARK", None:
-            with pytest.raises(InputError, match="give one of NEW, "):
+            with pytest.raises(InputError, match="give one of PENDING_NEW, NEW, "):
                 oms.report(order(1), status, 1)
         with pytest.raises(InputError, match="'REPLACED' is not a status"):
             oms.send(Execution("desk", "AAA", "REPLACED", now(), "desk-1"))
