@@ -2,7 +2,7 @@
 
 Run from the repository's root: python -m benchmarks.chaos
 It exits 1 if a check fails, and `--sabotage` shows that one can. For a run of about three minutes, add:
---proposals 100000 --faults 15 --outage-sec 35 --broker-down-sec 10 --pause-scale 0.5
+--proposals 60000 --faults 15 --outage-sec 35 --broker-down-sec 10
 """
 
 import argparse
@@ -107,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--proposals", type=int, default=1_000_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=100, help="at least this many")
-    parser.add_argument("--rate", type=int, default=1600, help="proposals a second while every partition is served")
+    parser.add_argument("--rate", type=int, default=2000, help="proposals a second while every partition is served")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--outage-sec", type=float, default=45, help="how long every broker is down")
     parser.add_argument("--broker-down-sec", type=float, default=250, help="how long one broker stays down")

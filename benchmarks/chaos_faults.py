@@ -35,8 +35,7 @@ INSTANCE_FAULTS = "kill instance", "freeze instance", "terminate instance", "kil
 BROKER_FAULTS = "every broker down", "one broker down for long", *("kill broker", "freeze broker") * 7
 KINDS = {*INSTANCE_FAULTS, *BROKER_FAULTS, "kill OMS", "report burst"}
 BURST = 100_000
-START_SEC = 10
-"""Time enough for a process to start and reach a broker."""
+SESSION_SEC = 7
 
 
 class Faults:
@@ -133,7 +132,8 @@ class Faults:
             node = luck.randrange(3)
             if fault == "every broker down":
                 with self._some_broker_up:
-                    time.sleep(max(0, max(self._started_at.values()) + START_SEC - time.monotonic()))
+                    time.sleep(SESSION_SEC)  # Until the groups have forgotten the processes that were killed.
+                    eventually(self._have_all_started, "every process to join its group", 180)
                     self._note(fault)
                     self._take_down(range(3), self._args.outage_sec)
             else:
@@ -143,6 +143,12 @@ class Faults:
                 else:
                     self._take_down([node], 0 if fault == "kill broker" else self._args.broker_down_sec)
             eventually(self._is_in_sync, "every replica to be in sync", 180)
+
+    def _have_all_started(self):
+        time.sleep(0.5)
+        groups = self._rig.connection.admin.describe_consumer_groups([self._rig.settings.group_id, "oms"]).values()
+        members = sum(len(group.result().members) for group in groups if group.exception() is None)
+        return members >= sum(process.poll() is None for process in list(self.processes.values()))
 
     def _take_down(self, nodes, seconds):
         for node in nodes:
