@@ -8,6 +8,7 @@ It exits 1 if a check fails, and `--sabotage` shows that one can. For a run of a
 import argparse
 import json
 import os
+import signal
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -123,6 +124,7 @@ def main():
     args = parser.parse_args()
     args.logs = Path(tempfile.mkdtemp(prefix="stream-shield-chaos-"))
     print(f"the logs are in {args.logs}", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or its processes would outlive it.
     # A restarted broker would spend its first minutes optimising its own code.
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     with LocalKafka(3) as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:
