@@ -46,6 +46,12 @@ def stored_books(rig):
     return {(b.account, b.symbol): (b.position, sum(order.unfilled for order in b.working_orders())) for b in books}
 
 
+def open_transactions(rig):
+    end = rig.connection.end_offset
+    places = [(topic, n) for topic in (*TOPICS, "state", "journal") for n in range(rig.connection.require(topic))]
+    return [f"{topic} [{n}] at {stable}" for topic, n in places if (stable := end(topic, n, True)) < end(topic, n)]
+
+
 def settle(probe, seconds):
     """What never settles is for the audit to report."""
     with suppress(AssertionError):
@@ -94,8 +100,14 @@ def trade(rig, kafka, args):
         faults.revive(list(faults.processes))
         for name in faults.processes:
             faults.end(name)
+    settle(lambda: not open_transactions(rig), 30)
     evidence = Evidence(
-        desk, floor.sent.total(), {topic: rig.read(topic) for topic in TOPICS}, venue, stored_books(rig)
+        desk,
+        floor.sent.total(),
+        {topic: rig.read(topic) for topic in TOPICS},
+        venue,
+        open_transactions(rig),
+        stored_books(rig),
     )
     (args.logs / "alerts.log").write_text("".join(f"{alert}\n" for alert in evidence.topics["alerts"]))
     run = {"seed": args.seed, "seconds": round(seconds), "mean_load_average": round(mean(loads), 1)}
@@ -120,6 +132,7 @@ def main():
         choices=["shield", "oms"],
         help="run shields that restore wrongly, or an OMS that sends the orders in doubt again",
     )
+    parser.add_argument("--data", type=Path, help="a new folder in which to keep the brokers' data, to study a failure")
     parser.add_argument("--out", type=Path, help="a JSON file for the result")
     args = parser.parse_args()
     args.logs = Path(tempfile.mkdtemp(prefix="stream-shield-chaos-"))
@@ -127,7 +140,7 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or its processes would outlive it.
     # A restarted broker would spend its first minutes optimising its own code.
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
-    with LocalKafka(3) as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:
+    with LocalKafka(3, folder=args.data) as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:
         result = trade(rig, kafka, args)
     is_wrong = any(result["failures"].values()) or result["crashes"]
     result["passed"] = not (is_wrong or result["limits_that_never_bound"] or result["routed_share"] < 0.5)

@@ -27,6 +27,8 @@ class Evidence:
     sent: int
     topics: dict
     venue: RemoteVenue
+    open_transactions: list
+    """The partitions, of any topic, on which one still holds back a `read_committed` reader at the end."""
     stored_books: dict
     """Each book's position and working quantity, as the state topic has them at the end."""
 
@@ -54,7 +56,8 @@ def _once_each(evidence, new):
         "orders sent twice": len(new) - len({order.order_id for order in new}),
         "cancels sent twice at once": len(cancels) - len(set(cancels)),
         "orders that differ from their decisions": (routed - ordered).total() + (ordered - routed).total(),
-        "interceptions lost or doubled": (intercepted - copied).total() + (copied - intercepted).total(),
+        "interceptions lost": (intercepted - copied).total(),
+        "interceptions doubled": (copied - intercepted).total(),
         "gaps in order numbers": _gaps((order.account, order.order_no) for order in new),
         "gaps in decision numbers": _gaps((d.partition, d.decision_no) for d in topics["decisions"]),
     }
@@ -163,6 +166,7 @@ def _at_the_end(evidence):
         "positions that differ from the venue's": sum(
             stored.get(book, (None,))[0] != held for book, held in evidence.venue.positions.items()
         ),
+        "partitions behind an open transaction": len(evidence.open_transactions),
         "books still working": sum(bool(working) for _, working in stored.values()),
         "orders still working at the venue": evidence.venue.working,
         "alerts of a wrong ledger": sum(map(_is_wrong, evidence.topics["alerts"])),
@@ -185,6 +189,7 @@ def figures(evidence):
         "limits_that_never_bound": [code for code in LIMIT_CODES if not codes[code]],
         "reason_codes": dict(codes.most_common()),
         "reports": dict(Counter(report.status for report in topics["executions"])),
+        "open_transactions": evidence.open_transactions,
         "at_the_venue": dict(evidence.venue.counts),
         "slices_of_the_shield": sum(bool(d.safe_qty) for d in topics["decisions"] if d.policy_id == "shield"),
         "alerts": dict(Counter(alert.kind for alert in topics["alerts"])),

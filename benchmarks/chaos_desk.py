@@ -12,7 +12,7 @@ from stream_shield.model.messages import Proposal, Quote
 from tests.limits import BOOK, table
 
 TICK_SEC = 0.25
-MOST_UNDECIDED = 300
+MOST_UNDECIDED = 200
 """A policy stops proposing when this many of its account's decisions are outstanding."""
 EPISODE_SEC, DEADLINE_SEC = 20, 14
 
@@ -34,7 +34,7 @@ CLEARED = {"terminal_horizon_sec": 3, "clearance_grace_sec": 4}
 
 def accounts(proposals):
     """Each account's symbols, book limits and account limits."""
-    desk = {f"roomy{n}": (MOVING, {"max_inventory": 20_000}, {}) for n in range(18)} | {
+    desk = {f"roomy{n}": (MOVING, {"max_inventory": 20_000}, {}) for n in range(26)} | {
         "capped": (MOVING, {}, {}),
         "episodes": (MOVING, {"max_cumulative_qty": 3000, "max_carry": 2000}, {}),
         "daily": (MOVING, {"max_daily_qty": proposals // 20}, {}),

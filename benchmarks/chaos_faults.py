@@ -53,7 +53,7 @@ class Faults:
         sabotage = self._args.sabotage
         if name == "oms":
             command = ["-m", "benchmarks.chaos_oms", str(self._venue.path)]
-            command += ["--one-at-a-time"] * (self.counts["kill OMS"] % 4 == 1) + ["--sabotage"] * (sabotage == "oms")
+            command += ["--one-at-a-time"] * (self.counts["kill OMS"] % 6 == 1) + ["--sabotage"] * (sabotage == "oms")
         else:
             command = ["-c", FORGETFUL_SHIELD] if sabotage == "shield" else []
         self._started_at[name] = time.monotonic()
