@@ -10,7 +10,7 @@ from msgspec import Struct
 from stream_shield.model.messages import Command, Execution, Parent, Proposal, Quote
 from stream_shield.model.offset_runs import OffsetRuns
 
-Source: TypeAlias = Literal["proposals", "quotes", "executions", "control"]
+Source: TypeAlias = Literal["proposals", "quotes", "executions", "parents", "control"]
 
 
 class Timed(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True, tag=True):

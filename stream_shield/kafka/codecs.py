@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from stream_shield.errors import InputError
 from stream_shield.files.text import read_text
 from stream_shield.kafka.settings import MessageTopic, Settings
-from stream_shield.model.messages import Alert, Command, Decision, Execution, Message, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Command, Decision, Execution, Message, Order, Parent, Proposal, Quote
 from stream_shield.wire.avro import AvroCodec, single_object_header
 from stream_shield.wire.codec import Codec
 from stream_shield.wire.json import JsonCodec
@@ -19,6 +19,7 @@ KINDS: dict[MessageTopic, type[Message]] = {
     "proposals": Proposal,
     "quotes": Quote,
     "executions": Execution,
+    "parents": Parent,
     "control": Command,
     "orders": Order,
     "decisions": Decision,

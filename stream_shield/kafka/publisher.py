@@ -13,13 +13,13 @@ from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import COMMAND_HEADER
 from stream_shield.kafka.settings import MessageTopic
-from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Parent, Proposal, Quote
 from stream_shield.telemetry.headers import Headers
 from stream_shield.wire.reshaping import OWN_SHAPE
 
 log = logging.getLogger(__name__)
 
-Input = Quote | Proposal | Execution | Command
+Input = Quote | Proposal | Execution | Parent | Command
 OnDelivery = Callable[[KafkaError | None, Message], None]
 
 DELIVERY_TIMEOUT_MS = 30_000

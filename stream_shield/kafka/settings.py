@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, get_args, get_args
 
 from pydantic import (
     BaseModel,
@@ -24,12 +24,13 @@ from stream_shield.kafka.secrets import with_files_read
 if TYPE_CHECKING:
     from stream_shield.wire.reshaping import QuoteShape
 
-Topic: TypeAlias = Literal[
-    "proposals", "quotes", "executions", "control", "orders", "decisions", "interceptions", "alerts", "state", "journal"
-]
+OmsTopic: TypeAlias = Literal["executions", "parents"]
+"""The inputs that the OMS writes. Each is read before the proposals that follow it, and a desk may lack either."""
 MessageTopic: TypeAlias = Literal[
-    "proposals", "quotes", "executions", "control", "orders", "decisions", "interceptions", "alerts"
+    "proposals", "quotes", OmsTopic, "control", "orders", "decisions", "interceptions", "alerts"
 ]
+Topic: TypeAlias = Literal[MessageTopic, "state", "journal"]
+OMS_TOPICS: tuple[OmsTopic, ...] = get_args(OmsTopic)
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]
 QuoteField: TypeAlias = Literal["symbol", "seq", "bid", "ask", "sent_at", "volume", "status"]
 Properties: TypeAlias = dict[str, str | int | float | bool]
@@ -101,6 +102,7 @@ class Settings(BaseModel):
     proposals_topic: Name = "policy.proposals"
     quotes_topic: Name = "market.quotes"
     executions_topic: Name = "oms.executions"
+    parents_topic: Name = "oms.parents"
     control_topic: Name = "shield.control"
     orders_topic: Name = "shield.orders"
     decisions_topic: Name = "shield.decisions"

@@ -25,7 +25,7 @@ class Need(NamedTuple):
         return actual.lower() == str(self.value)
 
 
-KEPT_DAYS: Final[dict[Topic, int]] = {"quotes": 1, "proposals": 7, "executions": 30}
+KEPT_DAYS: Final[dict[Topic, int]] = {"quotes": 1, "proposals": 7, "executions": 30, "parents": 30}
 """The other topics are kept for ever."""
 
 # A broker refuses a batch above its limit, and so would refuse the same transaction again and again.

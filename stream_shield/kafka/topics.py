@@ -17,7 +17,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection, UnreachableError
 from stream_shield.kafka.scan import DENIED
-from stream_shield.kafka.settings import Topic
+from stream_shield.kafka.settings import OMS_TOPICS, OmsTopic, Topic
 from stream_shield.kafka.topic_config import Need, TopicConfig
 
 TOPICS: tuple[Topic, ...] = get_args(Topic)
@@ -34,10 +34,21 @@ class Layout(NamedTuple):
     proposals: int
     executions: int
     quotes: int
+    parents: int
+
+    @property
+    def oms_topics(self) -> dict[OmsTopic, int]:
+        """Those that exist, with their counts."""
+        return {topic: count for topic in OMS_TOPICS if (count := getattr(self, topic))}
 
 
 def read_layout(connection: Connection) -> Layout:
-    return Layout(connection.require("proposals"), connection.partitions("executions"), connection.require("quotes"))
+    return Layout(
+        proposals=connection.require("proposals"),
+        executions=connection.partitions("executions"),
+        quotes=connection.require("quotes"),
+        parents=connection.partitions("parents"),
+    )
 
 
 def create_topics(connection: Connection, partitions: int | None) -> list[str]:
@@ -144,9 +155,9 @@ class _Found(NamedTuple):
 
 
 def _describe(connection: Connection) -> list[_Found]:
-    """The quotes topic is usually someone else's, and a desk that trusts its proposals needs no executions topic."""
+    """The quotes topic is usually someone else's, and a desk may have no parents, or trust its proposals."""
     topics = [
-        topic for topic in TOPICS if topic != "quotes" and (topic != "executions" or connection.partitions(topic))
+        topic for topic in TOPICS if topic != "quotes" and (topic not in OMS_TOPICS or connection.partitions(topic))
     ]
     resources = {topic: ConfigResource(ResourceType.TOPIC, connection.settings.topic(topic)) for topic in topics}
     answers = connection.admin.describe_configs(list(resources.values()), request_timeout=TIMEOUT)

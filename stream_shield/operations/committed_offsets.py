@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.scan import DENIED
+from stream_shield.kafka.settings import OmsTopic
 
 ASK_SECONDS = 2.0
 POLL_SECONDS = 0.005
@@ -21,7 +22,7 @@ class CommittedOffsets:
     The admin client has a call for this, but librdkafka crashes in it when the group's coordinator has moved.
     """
 
-    def __init__(self, connection: Connection, source: Literal["control", "executions", "proposals"]) -> None:
+    def __init__(self, connection: Connection, source: Literal["control", "proposals", OmsTopic]) -> None:
         self._source = source
         self._topic = connection.settings.topic("proposals" if source == "control" else source)
         # Only committed offsets are ever returned. `read_committed` would also wait for a gap between transactions.

@@ -1,4 +1,4 @@
-"""A partition as its next decision will find it: the stored state, then the commands and fills not yet applied.
+"""A partition as its next decision will find it: the stored state, then the commands, fills and parents to come.
 
 It reads topics only, so it works with the shield down.
 """
@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from stream_shield.engine.bookkeeper import Bookkeeper
-from stream_shield.engine.entries import Commanded, RecordsLost, Reported, Unreadable
+from stream_shield.engine.entries import Commanded, Entry, ParentReceived, RecordsLost, Reported, Source, Unreadable
 from stream_shield.engine.records import Stop, StopKey
 from stream_shield.engine.views import LedgerView
 from stream_shield.kafka.connection import Connection, now, owns
 from stream_shield.kafka.control_log import commands
 from stream_shield.kafka.decoding import decode
 from stream_shield.kafka.scan import scan
+from stream_shield.kafka.settings import OMS_TOPICS, OmsTopic
 from stream_shield.model.alert_kinds import AlertKind
-from stream_shield.model.messages import Alert, Command
+from stream_shield.model.messages import Alert, Command, Execution, Parent
 from stream_shield.operations.sending import covered_partitions
 from stream_shield.service.restore import read_state, rebuild
 
@@ -27,13 +28,13 @@ READERS = 8
 class Projection:
     bookkeeper: Bookkeeper
     next_command: int = 0
-    next_execution: int | None = None
+    next_offsets: dict[Source, int] = field(default_factory=dict)
     applied_version: int = 0
     applied_stops: dict[StopKey, Stop] = field(default_factory=dict)
     pending: dict[int, Command | Unreadable] = field(default_factory=dict)
     """Commands that the partition has not applied, by offset."""
     unbooked: int = 0
-    """Executions that it has not booked."""
+    """Executions and parents that it has not booked."""
     pending_splits: list[Alert] = field(default_factory=list)
     """The alert of each split among those executions."""
 
@@ -49,9 +50,9 @@ def read_projections(connection: Connection, account: str | None = None) -> list
     with ThreadPoolExecutor(READERS) as pool:
         projections = list(pool.map(partial(_stored, connection, count), covered_partitions(connection, account)))
     _take_commands(connection, projections)
-    if connection.partitions("executions"):
+    for topic in filter(connection.partitions, OMS_TOPICS):
         with ThreadPoolExecutor(READERS) as pool:
-            list(pool.map(partial(_take_executions, connection), projections))
+            list(pool.map(partial(_take_unbooked, connection, topic), projections))
     return projections
 
 
@@ -63,7 +64,8 @@ def _stored(connection: Connection, count: int, partition: int) -> Projection:
     if restored is None:
         return Projection(Bookkeeper(partition, partial(owns, partition, count)))
     view, progress = restored.bookkeeper.view, restored.progress
-    return Projection(restored.bookkeeper, progress.control, progress.executions, view.limits_version, view.stops())
+    offsets = progress.input_offsets()
+    return Projection(restored.bookkeeper, progress.control, offsets, view.limits_version, view.stops())
 
 
 def _take_commands(connection: Connection, projections: list[Projection]) -> None:
@@ -75,17 +77,23 @@ def _take_commands(connection: Connection, projections: list[Projection]) -> Non
                 projection.bookkeeper.apply(command if isinstance(command, Unreadable) else Commanded(at, command))
 
 
-def _take_executions(connection: Connection, projection: Projection) -> None:
+def _take_unbooked(connection: Connection, topic: OmsTopic, projection: Projection) -> None:
     ledger = projection.ledger
-    end, at = connection.end_offset("executions", ledger.partition, stable=True), now()
-    first = connection.first_offset("executions", ledger.partition)
-    start = first if projection.next_execution is None else projection.next_execution
+    end, at = connection.end_offset(topic, ledger.partition, stable=True), now()
+    first = connection.first_offset(topic, ledger.partition)
+    start = projection.next_offsets.get(topic, first)
     if start < first:
-        # They were deleted unread, so the stored positions are no longer known to be right.
-        projection.bookkeeper.apply(RecordsLost(at, "executions", ""))
-    for records in scan(connection, "executions", ledger.partition, max(first, start), end):
-        for report in decode(connection, "executions", records, at):
-            projection.bookkeeper.apply(report if isinstance(report, Unreadable) else Reported(at, report))
+        # They were deleted unread, so what is stored is no longer known to be right.
+        projection.bookkeeper.apply(RecordsLost(at, topic, ""))
+    for records in scan(connection, topic, ledger.partition, max(first, start), end):
+        for message in decode(connection, topic, records, at):
+            projection.bookkeeper.apply(_entry_of(message, at))
         projection.unbooked += len(records)
         alerts = [output for output in projection.bookkeeper.take_outputs() if isinstance(output, Alert)]
         projection.pending_splits += [alert for alert in alerts if alert.kind == AlertKind.SPLIT_BOOKED]
+
+
+def _entry_of(message: Execution | Parent | Unreadable, at: int) -> Entry:
+    if isinstance(message, Parent):
+        return ParentReceived(at, message, None)
+    return Reported(at, message) if isinstance(message, Execution) else message

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from stream_shield.engine.entries import Entry
+from stream_shield.engine.entries import Entry, Source
 from stream_shield.engine.events import AnyEvent
 from stream_shield.kafka.settings import Topic
 from stream_shield.model.messages import Alert, Decision
@@ -34,9 +34,7 @@ class Batch:
     """Sealed: its records are encoded, and nothing that the engine does later changes them."""
 
     writes: list[Writes]
-    proposals_offset: int
-    executions_offset: int | None
-    control_offset: int
+    input_offsets: dict[Source, int]
     after_commit: list[AfterCommit]
 
 

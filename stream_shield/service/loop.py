@@ -1,4 +1,4 @@
-"""The loop of one instance: commands first, then quotes, then each partition's executions, proposals and timers."""
+"""The loop of one instance: commands first, then quotes, then each partition's OMS topics, proposals and timers."""
 
 import logging
 import threading
@@ -11,8 +11,8 @@ from stream_shield.engine.market.market import Market
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import KINDS, Connection, UnreachableError
 from stream_shield.kafka.lanes import BATCH, DEFAULT_BOUNDS, Bounds, Reader
-from stream_shield.kafka.settings import Topic
-from stream_shield.kafka.topics import Layout, check_topics
+from stream_shield.kafka.settings import OMS_TOPICS, Topic
+from stream_shield.kafka.topics import check_topics
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.service.batch import Observer
 from stream_shield.service.control import Control
@@ -29,7 +29,7 @@ from stream_shield.telemetry.tracing import Tracing
 log = logging.getLogger(__name__)
 
 IDLE_WAIT = 0.02
-"""A proposal ends this wait at once. Commands, executions and timers are seen when it ends."""
+"""A proposal ends this wait at once. Commands, executions, parents and timers are seen when it ends."""
 SHORT_WAIT = 0.001
 START_WAIT = 60.0
 # The partitions share one prefetch queue. A short one keeps a quiet partition's proposal from queuing behind a flood.
@@ -96,7 +96,7 @@ class Loop:
             control=self._control,
             quotes=self.quotes,
             proposals=self._proposals,
-            executions=self._executions,
+            oms_readers=self._oms_readers,
             tracing=tracing,
             clock=clock,
             make_executor=make_executor,
@@ -120,7 +120,7 @@ class Loop:
             self._control = Control(connection, reader("control", {}))
             self.quotes = Quotes(connection, reader("quotes", QUOTES_READER), Market())
             self._proposals = reader("proposals", SHORT_QUEUE)
-            self._executions = reader("executions", REPORTS_QUEUE)
+            self._oms_readers = {topic: reader(topic, REPORTS_QUEUE) for topic in OMS_TOPICS}
             self._follow_limits()
             if not all(account.trusts_proposals for account in self._control.limits.accounts.values()):
                 connection.require("executions")
@@ -134,7 +134,7 @@ class Loop:
         """In the group, in touch with Kafka, and deciding on every partition that it was given."""
         sessions, membership = self.sessions.copy(), self._membership
         served = all(number in sessions and sessions[number].is_ready for number in membership.assigned.copy())
-        readers = self._control.reader, self.quotes.reader, self._proposals, self._executions
+        readers = self._control.reader, self.quotes.reader, self._proposals, *self._oms_readers.values()
         stalled = any(lane.is_stalled for reader in readers for lane in reader.lanes.copy().values())
         return served and not stalled and membership.has_joined and self._watch.is_in_touch and not self._stopping
 
@@ -167,7 +167,7 @@ class Loop:
             self._committed.wait(IDLE_WAIT if all(session.in_flight for session in sessions) else SHORT_WAIT)
             self._committed.clear()
         elif any(session.awaits_reports for session in sessions):
-            self._executions.fetch(SHORT_WAIT)
+            self._oms_readers["executions"].fetch(SHORT_WAIT)
         elif any(session.partition is not None and session.partition.engine.join.count for session in sessions):
             self.quotes.reader.fetch(SHORT_WAIT)
         else:
@@ -184,7 +184,8 @@ class Loop:
         # Proposals are fetched first, so that whatever was sent before them has been fetched when they are decided.
         self._proposals.fetch()
         # Each order brings several reports, so a turn must fetch more reports than proposals to keep up.
-        self._executions.fetch(most=4 * BATCH)
+        for reader in self._oms_readers.values():
+            reader.fetch(most=4 * BATCH)
         news = self.quotes.advance(self._clock.now, self._lagging_at)
         busy = self.quotes.is_busy
         for session in list(self.sessions.values()):
@@ -238,15 +239,16 @@ class Loop:
         before, after = self._layout, self._watch.layout
         if after == before:
             return
-        if after.proposals != before.proposals or after.executions not in (0, before.proposals):
-            self._stop_trading(before, after)
+        if (count := max([after.proposals, *after.oms_topics.values()])) != before.proposals:
+            self._stop_trading(partitions_changed(before.proposals, count))
+        if min(after.oms_topics.values(), default=count) != count:
+            self._stop_trading(f"each of the OMS's topics must have {count} partitions, as the proposals have")
         self.quotes.reader.widen(after.quotes)
-        if after.executions != before.executions:
+        if after.oms_topics != before.oms_topics:
             self.sessions.give_up(list(self.sessions), lost=False)
         self._layout = self._context.layout = after
 
-    def _stop_trading(self, before: Layout, after: Layout) -> None:
-        why = partitions_changed(before.proposals, max(after.proposals, after.executions))
+    def _stop_trading(self, why: str) -> None:
         entry = ConditionSeen(self._clock.now(), AlertKind.PARTITIONS_CHANGED.value, None, why)
         for session in self.sessions.values():
             if session.partition is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from operator import attrgetter
 
 from confluent_kafka import Message
@@ -13,7 +14,7 @@ from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import decode, split
 from stream_shield.kafka.lanes import BATCH
 from stream_shield.kafka.scan import offset_of
-from stream_shield.kafka.settings import MessageTopic
+from stream_shield.kafka.settings import MessageTopic, OmsTopic
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command, Decision, Order, Proposal, Trace
 from stream_shield.service.batch import AfterCommit, Batch, BatchContents, Observer, Writes
@@ -59,14 +60,17 @@ class Partition:
         self.progress.control = offset + 1
         return True
 
-    def report(self, records: list[Message], now: int) -> int:
-        """Book executions, and return how many records that took."""
-        decoded = decode(self._connection, "executions", records, now)
-        executions, faults = split(decoded)
-        if faults:
-            self.engine.skip(faults, now)
-        for execution in executions:
-            self.engine.report(execution, now)
+    def book(self, topic: OmsTopic, records: list[Message], now: int) -> int:
+        """Book executions or parents, and return how many records that took."""
+        decoded = decode(self._connection, topic, records, now)
+        take = self.engine.report if topic == "executions" else self.engine.take_parent
+        # In the topic's order, since a message that follows an unreadable record may be what mends it.
+        for is_unreadable, run in groupby(decoded, lambda each: type(each) is Unreadable):
+            if is_unreadable:
+                self.engine.skip(list(run), now)
+            else:
+                for message in run:
+                    take(message, now)
         return len(decoded)
 
     def propose(self, records: list[Message], now: int, shedder: Shedder | None = None) -> int:
@@ -144,8 +148,7 @@ class Partition:
             Writes("state", list(state), list(state.values()), partition=number),
             Writes("journal", [key for key, _ in journal], [page for _, page in journal], partition=number),
         ]
-        offsets = progress.proposals, progress.executions, progress.control
-        return Batch([each for each in writes if each.values], *offsets, after_commit)
+        return Batch([each for each in writes if each.values], progress.input_offsets(), after_commit)
 
     def _writes(self, topic: MessageTopic, messages: Sequence[Decision] | Sequence[Order] | Sequence[Alert]) -> Writes:
         values = self._connection.codec(topic).encode_all(messages) if messages else []

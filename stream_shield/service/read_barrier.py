@@ -52,7 +52,8 @@ class ReadBarrier:
     def update(self, proposals: Lane, inputs: list[Lane], is_pressed: bool) -> int | None:
         """The offset below which proposals may be decided now, or None if nothing may be, not even by a timer.
 
-        `inputs` are the lanes of commands and reports. With `is_pressed`, a proposal waits, so it asks without delay.
+        `inputs` are the lanes of commands, reports and parents. With `is_pressed`, a proposal waits, so it asks
+        without delay.
         """
         now = self._monotonic()
         has_just_caught_up = self._check_answer(inputs)
@@ -103,7 +104,7 @@ class ReadBarrier:
         elif not self._has_warned and now - self._shut_since > MAX_LAG:
             self._has_warned = True
             log.warning(
-                "partition %d decides nothing until it has read the latest reports and commands: look for a burst, "
-                "an open transaction or a broker that is down on those topics",
+                "partition %d decides nothing until it has read the latest reports, parents and commands: look for "
+                "a burst, an open transaction or a broker that is down on those topics",
                 self._partition,
             )

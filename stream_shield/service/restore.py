@@ -13,7 +13,7 @@ from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import QUICK_FAILOVER, TIMEOUT, Connection, owns
 from stream_shield.kafka.control_log import history
 from stream_shield.kafka.scan import scan
-from stream_shield.kafka.settings import Topic
+from stream_shield.kafka.settings import OMS_TOPICS, Topic
 from stream_shield.kafka.topics import Layout
 from stream_shield.service.stored_state import last_progress, read_verified
 from stream_shield.storage.live_records import LiveRecords
@@ -80,14 +80,15 @@ def take_over(connection: Connection, partition: int, layout: Layout, skip_lost:
         raise _state_lost(connection, partition, "is older than the shield's last commit")
     if restored.bookkeeper.view.limits is None and progress.page_no and _had_limits(connection, progress.control):
         raise _state_lost(connection, partition, "has lost its older records")
-    if not layout.executions:
-        progress.executions = None
-    elif progress.executions is None:
-        progress.executions = connection.first_offset("executions", partition)
-    sources: dict[Source, int] = {"proposals": partition, "executions": partition, "control": 0}
-    for source, number in sources.items():
-        if (offset := getattr(progress, source)) is None:
-            continue
+    if progress.parents is not None and not layout.parents:
+        restored.skipped["parents"] = f"{connection.settings.topic('parents')} was deleted: `init` makes it again."
+    for topic in OMS_TOPICS:
+        if topic not in layout.oms_topics:
+            setattr(progress, topic, None)
+        elif getattr(progress, topic) is None:
+            setattr(progress, topic, connection.first_offset(topic, partition))
+    for source, offset in progress.input_offsets().items():
+        number = 0 if source == "control" else partition
         first, end = connection.first_offset(source, number), connection.end_offset(source, number)
         if not first <= offset <= end:
             loss = (

@@ -10,6 +10,7 @@ from typing import Any
 from stream_shield.engine.entries import Source
 from stream_shield.kafka.connection import Connection, UnreachableError, owns
 from stream_shield.kafka.lanes import Lane, Reader
+from stream_shield.kafka.settings import OmsTopic
 from stream_shield.kafka.topics import Layout
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Quote
@@ -42,7 +43,7 @@ class SessionContext:
     control: Control
     quotes: Quotes
     proposals: Reader
-    executions: Reader
+    oms_readers: dict[OmsTopic, Reader]
     tracing: Tracing
     clock: Clock
     make_executor: Callable[[str], Executor]
@@ -67,10 +68,10 @@ class Session:
         self._unreadable_quotes = 0
         self._shedder: Shedder | None = None
         self._proposals: Lane | None = None
-        self._executions: Lane | None = None
+        self._oms_lanes: dict[OmsTopic, Lane] = {}
         self._barrier = ReadBarrier(context.connection, number, context.clock.monotonic)
         self._saved_at = self._started_at = context.clock.monotonic()
-        self._saved_offsets: tuple[int, int | None, int] | None = None
+        self._saved_offsets: dict[Source, int] = {}
         self._committer = Committer(
             context.connection,
             number,
@@ -93,8 +94,9 @@ class Session:
         self.partition = Partition(context.connection, restored, context.quotes.market, context.tracing, now)
         progress, ends = restored.progress, restored.ends
         self._proposals = context.proposals.open(self.number, progress.proposals, ends["proposals"])
-        if progress.executions is not None:
-            self._executions = context.executions.open(self.number, progress.executions, ends["executions"])
+        for topic, reader in context.oms_readers.items():
+            if (offset := progress.input_offsets().get(topic)) is not None:
+                self._oms_lanes[topic] = reader.open(self.number, offset, ends[topic])
         context.control.rewind(progress.control, ends["control"])
         return True
 
@@ -114,24 +116,26 @@ class Session:
                 self._unreadable_quotes = quotes.unreadable_count
 
     def work(self, now: int) -> bool:
-        """Executions, then proposals, then timers, into one transaction. True if there is more to do at once."""
+        """Executions, parents, proposals, then timers, into one transaction. True if there is more to do at once."""
         self._committer.collect()
-        partition, proposals, executions = self.partition, self._proposals, self._executions
+        partition, proposals = self.partition, self._proposals
         if partition is None or proposals is None:
             return False
-        if proposals.cut_off or (executions is not None and executions.cut_off):
+        lanes = proposals, *self._oms_lanes.values()
+        if any(lane.cut_off for lane in lanes):
             raise UnreachableError("an input no longer holds the next offset")
         # While a transaction commits, only a full batch or a command is worth preparing behind it.
         batch = proposals.reader.bounds.batch
-        backlog = len(proposals.records) >= batch or (executions is not None and len(executions.records) >= batch)
+        backlog = any(len(lane.records) >= batch for lane in lanes)
         if self.in_flight > (1 if backlog or self.was_commanded else 0):
             return False
         taken = 0
         # A command gets a transaction of its own, so that a halt is not kept waiting by the batch that it overtook.
         if not self.was_commanded:
             # New limits change how a report is booked, and a restored partition may be about to get its first.
-            if executions is not None and not self._context.control.is_behind:
-                taken += executions.take(lambda records: partition.report(records, now))
+            if not self._context.control.is_behind:
+                for topic, lane in self._oms_lanes.items():
+                    taken += lane.take(partial(partition.book, topic, now=now))
             taken += self._decide(partition, proposals, now)
         more, engine = self.was_commanded or taken >= batch, partition.engine
         is_due = engine.bookkeeper.has_outputs or self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL
@@ -143,7 +147,7 @@ class Session:
     def _decide(self, partition: Partition, proposals: Lane, now: int) -> int:
         """Decide the proposals and fire the timers that may go ahead, and return how many records that took."""
         context, engine = self._context, partition.engine
-        inputs = [lane for lane in (context.control.lane, self._executions) if lane is not None]
+        inputs = [lane for lane in (context.control.lane, *self._oms_lanes.values()) if lane is not None]
         is_pressed = bool(proposals.records or engine.join.count) or not self.is_ready
         cleared_below = self._barrier.update(proposals, inputs, is_pressed)
         self.awaits_reports = is_pressed and cleared_below is None
@@ -183,8 +187,9 @@ class Session:
             return
         progress, self._saved_at, self.was_commanded = partition.progress, self._context.clock.monotonic(), False
         progress.proposals = self._proposals.position()
-        progress.executions = None if self._executions is None else self._executions.position()
-        offsets = progress.proposals, progress.executions, progress.control
+        for topic, lane in self._oms_lanes.items():
+            setattr(progress, topic, lane.position())
+        offsets = progress.input_offsets()
         if partition.has_unsealed or offsets != self._saved_offsets:
             self._saved_offsets = offsets
             self._committer.submit(partition.seal(now, self._context.observers))
@@ -199,8 +204,8 @@ class Session:
 
     def lags(self) -> dict[Source, int]:
         """How many offsets of each input are still to be read."""
-        lanes: dict[Source, Lane | None] = {"proposals": self._proposals, "executions": self._executions}
-        return {source: lane.lag() for source, lane in lanes.items() if lane is not None}
+        lanes: list[tuple[Source, Lane | None]] = [("proposals", self._proposals), *self._oms_lanes.items()]
+        return {source: lane.lag() for source, lane in lanes if lane is not None}
 
     def finish(self, seconds: float) -> None:
         """Wait for the transactions under way."""
@@ -208,6 +213,6 @@ class Session:
 
     def close(self) -> None:
         self._committer.close()
-        for lane in self._proposals, self._executions:
+        for lane in self._proposals, *self._oms_lanes.values():
             if lane is not None:
                 lane.close()

@@ -17,7 +17,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from stream_shield.kafka.connection import TIMEOUT, Connection
 from stream_shield.kafka.publisher import produce, unmasked
-from stream_shield.kafka.settings import Topic
+from stream_shield.kafka.settings import OMS_TOPICS, Topic
 from stream_shield.service.batch import Batch, Writes
 from stream_shield.service.runtime import SYSTEM_CLOCK, Clock
 
@@ -48,7 +48,7 @@ class Transactor:
         self._partition = partition
         self._group_metadata = group_metadata
         self._clock = clock
-        self._names = {topic: connection.settings.topic(topic) for topic in (*OUTPUTS, "proposals", "executions")}
+        self._names = {topic: connection.settings.topic(topic) for topic in (*OUTPUTS, "proposals", *OMS_TOPICS)}
         ids = transactional_ids(connection, partition)
         self._producers = deque(connection.producer(PROPERTIES | {"transactional.id": each}) for each in ids)
 
@@ -86,11 +86,11 @@ class Transactor:
                 return
 
     def _offsets(self, batch: Batch) -> list[TopicPartition]:
-        applied = str(batch.control_offset)
-        offsets = [TopicPartition(self._names["proposals"], self._partition, batch.proposals_offset, applied)]
-        if batch.executions_offset is not None:
-            offsets.append(TopicPartition(self._names["executions"], self._partition, batch.executions_offset))
-        return offsets
+        offsets, names, partition = batch.input_offsets, self._names, self._partition
+        return [
+            TopicPartition(names["proposals"], partition, offsets["proposals"], str(offsets["control"])),
+            *[TopicPartition(names[topic], partition, offsets[topic]) for topic in OMS_TOPICS if topic in offsets],
+        ]
 
     def _write(self, producer: Producer, writes: Writes) -> None:
         name = self._names[writes.topic]

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from stream_shield.engine.entries import Source
 from stream_shield.engine.records import Record
 
 
@@ -14,9 +15,9 @@ class Manifest(Record):
 
 
 class Progress(Record):
-    """It commits with the state that it describes. `proposals`, `executions` and `control` are the next offsets.
+    """It commits with the state that it describes. A field that is named after a topic is its next offset.
 
-    `group` is the consumer group that owns the topics. Format 1 has neither that nor a `manifest`.
+    `group` is the consumer group that owns the topics. Format 1 has no `group`, `manifest` or `parents`.
     """
 
     partitions: int
@@ -30,3 +31,9 @@ class Progress(Record):
     quote_faults: dict[int, int] = field(default_factory=dict)
     group: str | None = None
     manifest: Manifest | None = None
+    parents: int | None = None
+
+    def input_offsets(self) -> dict[Source, int]:
+        """The next offset of each input that the desk has."""
+        sources: tuple[Source, ...] = "proposals", "executions", "parents", "control"
+        return {source: offset for source in sources if (offset := getattr(self, source)) is not None}

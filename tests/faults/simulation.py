@@ -29,7 +29,7 @@ from tests.faults.tampering import account_on
 from tests.limits import limits_text
 
 SETTINGS = Settings(bootstrap_servers="unused", json_topics=frozenset(KINDS))
-LAYOUT = Layout(2, 2, 2)
+LAYOUT = Layout(2, 2, 2, 2)
 BOOKS = [(account_on(number, 2), symbol) for number in range(2) for symbol in ("AAA", "BBB")]
 SMALL_BOUNDS = Bounds(batch=2, lane_records=4)
 """So that batches queue behind each other, and lanes pause."""

@@ -1,4 +1,4 @@
-"""Input that was unreadable, shed or lost. It may have been a fill or a halt, so those two topics fail closed."""
+"""Input that was unreadable, shed or lost. It may have been a fill, a cut or a halt, so those topics fail closed."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -6,6 +6,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from stream_shield.engine.entries import ConditionSeen, Fault, ProposalsShed, RecordsLost, StormsDue, Unreadable
+from stream_shield.engine.handlers.parent_messages import suspend_parents
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.handlers.reports.executions import distrust
 from stream_shield.engine.handlers.stops import halt_firm
@@ -56,7 +57,7 @@ def sum_up(ledger: Ledger, records: Sequence[Unreadable], now: int) -> list[Unre
 
 
 def _account_of(ledger: Ledger, entry: Unreadable) -> str | None:
-    return entry.key if entry.key in ledger.accounts and entry.source in ("proposals", "executions") else None
+    return entry.key if entry.key in ledger.accounts and entry.source in ("proposals", "executions", "parents") else None
 
 
 def _skip_unreadable(ledger: Ledger, entry: Unreadable) -> None:
@@ -74,6 +75,11 @@ def _skip_unreadable(ledger: Ledger, entry: Unreadable) -> None:
         for name in [account] if account else sorted(ledger.accounts):
             if not ledger.accounts[name].limits.trusts_proposals:
                 distrust(ledger, ledger.accounts[name], entry.at)
+    elif entry.source == "parents":
+        remedy = "It may have been a cut or a cancel, so each parent of {} stops until it is sent again."
+        remedy = remedy.format("the account" if account else "this partition's accounts")
+        for name in [account] if account else sorted(ledger.accounts):
+            suspend_parents(ledger, ledger.accounts[name], entry.at)
     alert = Alert(
         kind=AlertKind.UNREADABLE_RECORD,
         message=f"Offset {entry.offset} of {entry.topic} [{entry.partition}] is unreadable: {entry.cause}. {remedy}",
@@ -112,6 +118,9 @@ def _skip_lost(ledger: Ledger, entry: RecordsLost) -> None:
     ledger.alert(Alert(AlertKind.RECORDS_LOST, entry.message, entry.at))
     if entry.source == "control":
         halt_firm(ledger, AlertKind.RECORDS_LOST, entry.at)
+    elif entry.source == "parents":
+        for name in sorted(ledger.accounts):
+            suspend_parents(ledger, ledger.accounts[name], entry.at)
     elif entry.source == "executions":
         for book in ledger.books():
             if not book.account.limits.trusts_proposals:

@@ -14,6 +14,7 @@ from stream_shield.engine.records import AccountRecord, LedgerRecord, Record, Wa
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection, owns
 from stream_shield.kafka.publisher import produce, unmasked
+from stream_shield.kafka.settings import OMS_TOPICS
 from stream_shield.model.messages import Proposal
 from stream_shield.review.archive.pages import is_start
 from stream_shield.review.archive.topics import Topics
@@ -172,11 +173,16 @@ def _progress_from_offsets(connection: Connection, partition: int, last_page: Pa
             f"neither the state nor group {connection.settings.group_id} says how far partition {partition} had read: "
             f"give the group that ran here, or {NEW_DESK}"
         )
-    reports = committed_offsets(connection, [partition], "executions") if connection.partitions("executions") else []
+    oms_offsets = {
+        topic: offset
+        for topic in OMS_TOPICS
+        if connection.partitions(topic) and (offset := committed_offsets(connection, [partition], topic)[0].offset) >= 0
+    }
     return Progress(
         partitions=last_page.partitions,
         proposals=proposals.offset,
-        executions=next((place.offset for place in reports if place.offset >= 0), None),
+        executions=oms_offsets.get("executions"),
+        parents=oms_offsets.get("parents"),
         control=int(proposals.metadata),
         page_no=last_page.number + 1,
         snapshot_at=last_page.snapshot_at,
