@@ -32,7 +32,7 @@ allow() {
 
 principal="${POLICY:-User:policy}"
 allow Write "$proposals"
-allow Read "$quotes" "$decisions"
+allow Read "$quotes" "$decisions" "$orders" "$executions" "$parents"
 allow Describe "$reader"
 
 principal="${SHIELD:-User:shield}"

@@ -38,6 +38,10 @@ def cell(value: object) -> str:
     return ", ".join(map(cell, value)) if isinstance(value, list | tuple) else printable(str(value))
 
 
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def moment(micros: int) -> str:
     """A time in UTC, to the second. Another program's clock may be out of any calendar's range."""
     try:

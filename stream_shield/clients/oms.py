@@ -15,6 +15,7 @@ from stream_shield.clients.outbox import Outbox, UndeliveredError
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.settings import Settings
+from stream_shield.model.doubles import as_double, as_double_or_none
 from stream_shield.model.messages import Execution, Order, OrderStatus, Status
 from stream_shield.telemetry.client_spans import ProcessSpans
 from stream_shield.telemetry.headers import Headers, headers_of
@@ -121,16 +122,16 @@ class OmsClient(Client):
         _check_status(status, ORDER_STATUSES)
         if cum_qty is None and status in NEED_CUM_QTY:
             raise InputError(f"a {status} report needs cum_qty, the total filled: give 0 if nothing filled")
-        filled = float(cum_qty or 0)
+        filled = as_double(cum_qty or 0.0)
         if not 0 <= filled < inf or (not filled and status in NEED_A_FILL):
             raise InputError(f"a {status} report needs cum_qty, the total filled so far, which cannot be {cum_qty}")
-        price = None if avg_price is None else float(avg_price)
+        price = as_double_or_none(avg_price)
         report = Execution(order.account, order.symbol, status, now(), order.order_id, order.side, filled, price)
         self._send(report, headers_of(order.trace))
 
     def report_position(self, account: str, symbol: str, position: float) -> None:
         """The position after every report sent so far."""
-        self.send(Execution(account, symbol, "POSITION", now(), position=float(position)))
+        self.send(Execution(account, symbol, "POSITION", now(), position=as_double(position)))
 
     def report_positions(self, account: str, positions: Mapping[str, float]) -> None:
         """All of the account's positions. A book that is left out is flat.
@@ -138,7 +139,7 @@ class OmsClient(Client):
         If the shield believes such a book to be held, it alerts, and trades nothing there until it is reported by name.
         """
         at = now()
-        reports = [Execution(account, symbol, "POSITION", at, position=float(qty)) for symbol, qty in positions.items()]
+        reports = [Execution(account, each, "POSITION", at, position=as_double(qty)) for each, qty in positions.items()]
         unsent = iter([*reports, Execution(account, "*", "POSITION", at, position=0.0, ends_list=True)])
         try:
             for report in unsent:

@@ -1,4 +1,4 @@
-"""A policy's side of the shield: read quotes, propose, get the decision."""
+"""A policy's side of the shield: read quotes, see its book, propose, get the decision."""
 
 import logging
 import threading
@@ -6,13 +6,20 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import cached_property
+from itertools import count
+from operator import attrgetter
+from typing import TypedDict, TypeVar, Unpack
 
 from stream_shield.clients.closing import Client
+from stream_shield.clients.own_orders import OrderState, OwnOrders
+from stream_shield.clients.own_parents import OpenParent, OwnParents
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.doubles import as_double, as_double_or_none
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import SHIELD, Decision, Proposal, Quote
 from stream_shield.telemetry.client_spans import SendSpans
@@ -23,8 +30,27 @@ QUOTES_SINCE = SECOND
 FIRST_QUOTE_SEC = 5.0
 MAX_QUOTES_BACK = 50_000
 MAX_UNREAD_DECISIONS = 10_000
+MAX_STEP_COUNTERS = 100_000
 CLOSE_TIMEOUT_SEC = 2.0
 """Short, because a proposal that takes longer to arrive is stale."""
+
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class ProposalOptions(TypedDict, total=False):
+    """Give `parent_id`, or else `episode_id` and `time_remaining_sec`. Each is the proposal's field of that name."""
+
+    parent_id: str | None
+    episode_id: str
+    time_remaining_sec: float
+    base_reward: float
+    limit_price: float | None
+    current_inventory: float | None
+    settled_order_no: int
+    step: int | None
+    cancel_order_id: str | None
 
 
 class PolicyClient(Client):
@@ -34,11 +60,14 @@ class PolicyClient(Client):
         if isinstance(symbols, str):
             raise InputError(f"symbols must be a list, as in [{symbols!r}]")
         self.account, self.policy_id, self.symbols = account, policy_id, frozenset(symbols)
-        connection = Connection(settings or Settings.load())
+        connection = self._connection = Connection(settings or Settings.load())
         # Kafka keeps a quota for each login and client id, so one account's flood does not use up another's.
         self._publisher = Publisher(connection, {"client.id": account}, perishable=True)
         self._spans = SendSpans(self._publisher.prepare("proposals"))
-        self._steps: dict[str, tuple[str, int]] = {}
+        self._steps: dict[tuple[str, str | None], tuple[str, int]] = {}
+        """The last episode and step, by symbol and parent."""
+        self._questions = count(now())
+        """Their steps, which tell the answers apart."""
         self._newest: dict[str, tuple[int, int]] = {}
         self._unread: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)
         self._slices: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)
@@ -84,39 +113,108 @@ class PolicyClient(Client):
         while True:
             yield from self.latest_quotes()
 
-    def send(
-        self,
-        quote: Quote,
-        qty: float,
-        *,
-        episode_id: str,
-        time_remaining_sec: float,
-        base_reward: float = 0.0,
-        limit_price: float | None = None,
-        current_inventory: float | None = None,
-        settled_order_no: int = 0,
-        step: int | None = None,
-    ) -> Proposal:
-        """Propose without waiting. Steps count from 1 in each episode, and the current span becomes the parent."""
-        if step is None:
-            episode, last = self._steps.get(quote.symbol, (episode_id, 0))
-            step = last + 1 if episode == episode_id else 1
-        self._steps[quote.symbol] = episode_id, step
-        proposal = Proposal(
-            self.account,
-            quote.symbol,
-            self.policy_id,
-            episode_id,
-            step,
-            quote.seq,
-            float(qty),
-            float(time_remaining_sec),
-            now(),
-            float(base_reward),
-            None if limit_price is None else float(limit_price),
-            None if current_inventory is None else float(current_inventory),
-            settled_order_no,
+    def send(self, quote: Quote, qty: float, **options: Unpack[ProposalOptions]) -> Proposal:
+        """Propose without waiting. Steps count from 1 in each episode or parent. The current span is passed on."""
+        proposal = self._proposal(quote.symbol, quote.seq, qty, options)
+        if options.get("step") is None:
+            episode, last = self._steps.get((quote.symbol, proposal.parent_id), (None, 0))
+            proposal.step = last + 1 if episode == proposal.episode_id else 1
+        _remember(self._steps, (quote.symbol, proposal.parent_id), (proposal.episode_id, proposal.step))
+        return self._publish(proposal)
+
+    def propose(self, quote: Quote, qty: float, **options: Unpack[ProposalOptions]) -> Decision:
+        """`send`, then `decision_for`."""
+        return self.decision_for(self.send(quote, qty, **options))
+
+    def replace(self, order_id: str, quote: Quote, qty: float, **options: Unpack[ProposalOptions]) -> Decision:
+        """Cancel an order, and propose `qty` once it has ended. `qty` is new, whatever the old order has filled."""
+        options["cancel_order_id"] = order_id
+        return self.propose(quote, qty, **options)
+
+    def cancel(self, order_id: str, symbol: str | None = None) -> Decision:
+        """The shield has then told the OMS, and `order` says how it ended. Without `symbol`, the order is looked up."""
+        symbol = symbol or self.order(order_id).order.symbol
+        options: ProposalOptions = {"episode_id": "", "time_remaining_sec": 0.0, "cancel_order_id": order_id}
+        return self.decision_for(self._publish(self._proposal(symbol, 0, 0.0, options)))
+
+    def allowed_range(self, quote: Quote, **options: Unpack[ProposalOptions]) -> tuple[float, float]:
+        """The largest sell, as a negative number, and the largest buy that would pass now. Asking changes nothing."""
+        answer = self.decision_for(self._ask(quote.symbol, options, quote.seq))
+        return answer.min_qty or 0.0, answer.max_qty or 0.0
+
+    def position(self, symbol: str) -> float | None:
+        """The account's, as the shield has it. None while that is unknown."""
+        return self.decision_for(self._ask(symbol, {"episode_id": "", "time_remaining_sec": 0.0})).position
+
+    def parents(self) -> list[OpenParent]:
+        """Those in this client's symbols that the shield has taken and that have not ended, oldest first."""
+        own = [terms for terms in self._own_parents.open_terms() if terms.symbol in self.symbols]
+        questions = [self._ask(terms.symbol, {"parent_id": terms.parent_id}) for terms in own]
+        return [
+            OpenParent(terms, answer.parent_qty_left, answer.time_remaining_sec)
+            for terms, answer in zip(own, map(self.decision_for, questions), strict=True)
+            if answer.parent_qty_left is not None and answer.time_remaining_sec and answer.time_remaining_sec > 0
+        ]
+
+    def working_orders(self) -> list[OrderState]:
+        """This policy's orders that the OMS has not reported as ended, oldest first."""
+        self._own_orders.catch_up()
+        return list(self._own_orders.working.values())
+
+    def ended_orders(self) -> list[OrderState]:
+        """Those that have ended and have not been returned yet. The first call goes a day back."""
+        self._own_orders.catch_up()
+        ended = list(self._own_orders.newly_ended)
+        self._own_orders.newly_ended.clear()
+        return ended
+
+    def order(self, order_id: str) -> OrderState:
+        """One of this policy's orders, working or ended."""
+        self._own_orders.catch_up()
+        state = self._own_orders.working.get(order_id) or self._own_orders.ended.get(order_id)
+        if state is None:
+            raise InputError(f"{order_id} is no recent order of policy {self.policy_id}")
+        return state
+
+    # These two read more topics, so they are opened only for a policy that asks.
+    @cached_property
+    def _own_orders(self) -> OwnOrders:
+        return OwnOrders(self._connection, self.account, self.policy_id, self._opened)
+
+    @cached_property
+    def _own_parents(self) -> OwnParents:
+        return OwnParents(self._connection, self.account, self.policy_id, self._opened)
+
+    def _ask(self, symbol: str, options: ProposalOptions, quote_seq: int = 0) -> Proposal:
+        question = self._proposal(symbol, quote_seq, 0.0, options)
+        question.step, question.asks_range = next(self._questions), True
+        return self._publish(question)
+
+    def _proposal(self, symbol: str, quote_seq: int, qty: float, options: ProposalOptions) -> Proposal:
+        parent_id, episode_id = options.get("parent_id"), options.get("episode_id")
+        if unknown := options.keys() - ProposalOptions.__optional_keys__:
+            raise TypeError(f"a proposal has no {min(unknown)}")
+        if parent_id is None and (episode_id is None or "time_remaining_sec" not in options):
+            raise TypeError("a proposal needs a parent_id, or an episode_id and a time_remaining_sec")
+        return Proposal(
+            account=self.account,
+            symbol=symbol,
+            policy_id=self.policy_id,
+            episode_id=parent_id or episode_id or "",
+            step=options.get("step") or 0,
+            quote_seq=quote_seq,
+            proposed_qty=as_double(qty),
+            time_remaining_sec=as_double(options.get("time_remaining_sec", 0.0)),
+            sent_at=now(),
+            base_reward=as_double(options.get("base_reward", 0.0)),
+            limit_price=as_double_or_none(options.get("limit_price")),
+            current_inventory=as_double_or_none(options.get("current_inventory")),
+            settled_order_no=options.get("settled_order_no", 0),
+            parent_id=parent_id,
+            cancel_order_id=options.get("cancel_order_id"),
         )
+
+    def _publish(self, proposal: Proposal) -> Proposal:
         with self._spans.around(proposal) as headers:
             self._publisher.send("proposals", proposal, headers)
         return proposal
@@ -128,7 +226,7 @@ class PolicyClient(Client):
         self._unread.clear()
         while not found and time.monotonic() < deadline:
             found = self._poll(max(0, deadline - time.monotonic()))
-        return found
+        return [decision for decision in found if decision.min_qty is None]
 
     def clearance_slices(self, timeout: float = 0.0) -> list[Decision]:
         """The orders that the shield has made by itself in this policy's books, and that have not been returned yet.
@@ -145,12 +243,12 @@ class PolicyClient(Client):
 
     def decision_for(self, proposal: Proposal, timeout: float = 15.0) -> Decision:
         """Wait for the decision. The default outlasts a takeover; past it, the proposal can only be vetoed as stale."""
-        wanted = proposal.symbol, proposal.episode_id, proposal.step, proposal.quote_seq
+        wanted = _identity(proposal)
         deadline, found = time.monotonic() + timeout, list(self._unread)
         self._unread.clear()
         while True:
             for place, decision in enumerate(found):
-                if (decision.symbol, decision.episode_id, decision.step, decision.quote_seq) == wanted:
+                if _identity(decision) == wanted:
                     self._unread += found[:place] + found[place + 1 :]
                     return decision
             self._unread += found
@@ -164,33 +262,6 @@ class PolicyClient(Client):
             return "Kafka has not confirmed the proposal, which may still arrive and be decided. Check the brokers"
         return "check that `stream-shield run` is running, and the brokers"
 
-    def propose(
-        self,
-        quote: Quote,
-        qty: float,
-        *,
-        episode_id: str,
-        time_remaining_sec: float,
-        base_reward: float = 0.0,
-        limit_price: float | None = None,
-        current_inventory: float | None = None,
-        settled_order_no: int = 0,
-        step: int | None = None,
-    ) -> Decision:
-        """`send`, then `decision_for`."""
-        proposal = self.send(
-            quote,
-            qty,
-            episode_id=episode_id,
-            time_remaining_sec=time_remaining_sec,
-            base_reward=base_reward,
-            limit_price=limit_price,
-            current_inventory=current_inventory,
-            settled_order_no=settled_order_no,
-            step=step,
-        )
-        return self.decision_for(proposal)
-
     def _poll(self, timeout: float) -> list[Decision]:
         """Returns this policy's new decisions, and sets the shield's own aside."""
         self._reading_thread = threading.current_thread()
@@ -200,10 +271,23 @@ class PolicyClient(Client):
         for decision in own:
             # A policy that restarts in mid-episode learns from its first veto where the steps had got to.
             if decision.reason_codes == ("DUPLICATE",):
-                episode, last = self._steps.get(decision.symbol, ("", 0))
+                key = decision.symbol, decision.parent_id
+                episode, last = self._steps.get(key, ("", 0))
                 if episode == decision.episode_id:
-                    self._steps[decision.symbol] = episode, max(last, int(decision.checks[0].limit or 0))
+                    self._steps[key] = episode, max(last, int(decision.checks[0].limit or 0))
         return own
+
+
+_identity = attrgetter("symbol", "episode_id", "step", "quote_seq", "parent_id", "cancel_order_id")
+"""What a decision repeats of its proposal."""
+
+
+def _remember(steps: dict[K, V], key: K, value: V) -> None:
+    """The one that has gone unused for longest makes room."""
+    steps.pop(key, None)
+    steps[key] = value
+    if len(steps) > MAX_STEP_COUNTERS:
+        del steps[next(iter(steps))]
 
 
 def _is_slice(decision: Decision) -> bool:

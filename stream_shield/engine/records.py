@@ -59,6 +59,7 @@ class AccountRecord(Record):
     day_ends_at: int = 0
     profit_at_day_start: int = 0
     doubted_parents: tuple[str, ...] = ()
+    statement_sent_at: int | None = None
     window_starts: dict[int, int] = field(default_factory=dict)
     last_limits: LastLimits | None = None
 
@@ -153,6 +154,7 @@ class ParentRecord(Record):
     terms: Parent
     run: EpisodeRecord
     last_end_at: int
+    received_at: int
     state: ParentState = "PENDING"
     is_suspended: bool = False
     filled: int = 0

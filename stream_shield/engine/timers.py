@@ -8,9 +8,8 @@ from stream_shield.engine.ledger.book import Book
 class Timers:
     def __init__(self) -> None:
         self._due: dict[Book, int] = {}
-        # Names break ties, so that every instance wakes books in the same order.
         # Moving a timer leaves its old item in the heap, and `take_due` passes over it.
-        self._heap: list[tuple[int, str, str, int, Book]] = []
+        self._heap: list[tuple[int, int, Book]] = []
         self._pushes = 0
 
     def bring_forward(self, book: Book, due: int | None) -> None:
@@ -19,15 +18,16 @@ class Timers:
         if due is not None and (old is None or due < old):
             self._due[book] = due
             self._pushes += 1
-            heapq.heappush(self._heap, (due, book.account.name, book.symbol, self._pushes, book))
+            heapq.heappush(self._heap, (due, self._pushes, book))
             if len(self._heap) > 2 * len(self._due) + 100:
-                self._heap = sorted((at, each.account.name, each.symbol, 0, each) for each, at in self._due.items())
+                self._heap = sorted([(at, -place, each) for place, (each, at) in enumerate(self._due.items())])
 
     def take_due(self, now: int) -> list[Book]:
+        """By name, since a restored instance has none of the timers that were set too early."""
         books = []
         while self._heap and self._heap[0][0] <= now:
-            due, _, _, _, book = heapq.heappop(self._heap)
+            due, _, book = heapq.heappop(self._heap)
             if self._due.get(book) == due:
                 del self._due[book]
                 books.append(book)
-        return books
+        return sorted(books, key=lambda book: (book.account.name, book.symbol)) if len(books) > 1 else books

@@ -81,6 +81,7 @@ class ParentView:
 
     def __init__(self, parent: ParentOrder, is_doubted: bool) -> None:
         self.terms, self.state, self.deadline = parent.terms, parent.state, parent.run.deadline
+        self.starts_at = max(parent.received_at, parent.terms.start_at or 0)
         self.is_stopped = parent.is_suspended or is_doubted
         """Whether it waits for a revision that could not be read, or made no sense, to be sent again."""
         self.filled, self.working = double(parent.filled), double(max(0, parent.run.spent - parent.filled))
@@ -97,6 +98,8 @@ class BookView:
         self.position = double(book.position.qty) if book.position.is_known else None
         """In plain units, and None while it is unknown."""
         self.is_lost = book.position.is_lost
+        self.stated_at = book.position.stated_at
+        """The `sent_at` of the last position report that was adopted."""
         self.target = double(book.target)
         """The position that clearance aims at."""
         self.mark = book.mark.reference
@@ -105,6 +108,11 @@ class BookView:
         self.episode_id = None if episode is None else episode.episode_id
         self.deadline = None if episode is None else episode.deadline
         self.stops = book.stops
+        self.uncleared = double(abs(book.uncleared))
+        """What its episode has built and not yet undone."""
+        price, multiplier = book.mark.price, book.conversion.multiplier
+        self.value = None if price is None or multiplier is None else book.position.qty * price * multiplier / MONEY
+        """The position at its mark, in the account's currency. None with no mark or rate."""
 
     def figures(self, now: int) -> Figures:
         """As a decision at that moment would find them."""
@@ -201,6 +209,11 @@ class LedgerView:
     @property
     def limits_version(self) -> int:
         return self._ledger.limits_version
+
+    @property
+    def limits_until(self) -> int | None:
+        """When the limits lapse, if they are temporary."""
+        return None if self._ledger.in_force is None else self._ledger.in_force.until
 
     def owns(self, account: str) -> bool:
         return self._ledger.owns(account)

@@ -23,6 +23,8 @@ class Item(NamedTuple):
     version: int
     limits: Limits | None
     refusal: str | None
+    fallback: Limits | None = None
+    """If `limits` are temporary, those that follow them, as the next version. No command marks that moment."""
 
 
 class ControlLog:
@@ -48,7 +50,10 @@ class ControlLog:
                 self._in_force = next_version(self._in_force, command)
             except RLSafetyError as error:
                 refusal = str(error)
-        return Item(offset, command, 0 if self._in_force is None else self._in_force.number, self.limits, refusal)
+        if (in_force := self._in_force) is None:
+            return Item(offset, command, 0, None, refusal)
+        fallback = None if in_force.fallback is None else in_force.fallback.limits
+        return Item(offset, command, in_force.number, in_force.limits, refusal, fallback)
 
 
 def read_command(connection: Connection, record: Message, now: int) -> Command | Unreadable | None:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from math import inf
 from typing import Any, Generic, Self
@@ -10,7 +10,7 @@ from typing import Any, Generic, Self
 from confluent_kafka import Message, TopicCollection
 from confluent_kafka.admin import TopicDescription  # type: ignore[attr-defined]
 
-from stream_shield.kafka.connection import LATEST, TIMEOUT, Connection
+from stream_shield.kafka.connection import LATEST, TIMEOUT, Connection, UnreachableError
 from stream_shield.kafka.decoding import decode_values
 from stream_shield.kafka.lanes import BATCH, STALL_RETRY, Reader
 from stream_shield.kafka.settings import MessageTopic
@@ -20,6 +20,8 @@ from stream_shield.wire.codec import M, UnreadableError
 
 log = logging.getLogger(__name__)
 
+CATCH_UP_TIMEOUT = 30.0
+"""Longer than a dead producer's transaction stays open."""
 WIDEN_INTERVAL = 5.0
 """How often it looks for new partitions."""
 
@@ -94,6 +96,17 @@ class Tail(Generic[M]):
         faults = [message for message in messages if isinstance(message, UnreadableError)]
         log.warning("passed over %d unreadable records of %s: %s", len(faults), self._reader.topic, faults[0])
         return [message for message in messages if not isinstance(message, UnreadableError)]
+
+    def catch_up(self) -> Iterator[M]:
+        """All that Kafka had acknowledged when this was called, and perhaps more. It waits for open transactions."""
+        lanes, deadline = self._reader.lanes, time.monotonic() + CATCH_UP_TIMEOUT
+        ends = self._connection.offsets(self._topic, list(lanes), LATEST)
+        while any(lanes[partition].position() < end for partition, end in ends.items()):
+            if messages := self.poll(0.005):
+                yield from messages
+                deadline = time.monotonic() + CATCH_UP_TIMEOUT
+            elif time.monotonic() > deadline:
+                raise UnreachableError(f"{self._reader.topic} cannot be read to its end: check the brokers")
 
     def _follow_new_partitions(self) -> None:
         """It asks in one call and takes the answer in a later one, so that a silent broker cannot hold up `poll`."""

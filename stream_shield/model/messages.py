@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 Long: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Side: TypeAlias = Literal["BUY", "SELL"]
+QuoteStatus: TypeAlias = Literal["TRADING", "HALTED", "AUCTION"]
 OrderStatus: TypeAlias = Literal[
     "PENDING_NEW",
     "NEW",
@@ -56,7 +57,7 @@ class Quote(Message):
     ask: float
     sent_at: Long
     volume: float | None = None
-    status: Literal["TRADING", "HALTED", "AUCTION"] | None = None
+    status: QuoteStatus | None = None
 
 
 class Proposal(Message):
@@ -114,6 +115,7 @@ class Execution(Message):
     ends_list: bool = False
     price: float | None = None
     split_ratio: float | None = None
+    statement_rows: Long | None = None
 
     def __post_init__(self) -> None:
         # Some languages send "" for a field that is left out. That names no operator.

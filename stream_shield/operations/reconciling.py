@@ -1,5 +1,6 @@
 """Sets a statement against the ledger, and loads the positions that differ and the prices that it gives."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -49,13 +50,16 @@ class ComparedBook(Struct):
 
 def reconcile(connection: Connection, rows: list[Row], options: LoadOptions) -> list[ComparedBook]:
     """A line for each row, and for each held or unknown book that the file leaves out of its accounts."""
-    accounts = {
-        name: a for projection in read_projections(connection) for name, a in projection.ledger.accounts().items()
-    }
+    accounts = _read_accounts(connection)
     lines: list[ComparedBook] = []
     for name, own in _by_account(rows, accounts, options).items():
         lines += _account_lines(accounts[name], own, options)
     return lines
+
+
+def _read_accounts(connection: Connection) -> dict[str, AccountView]:
+    ledgers = [projection.ledger for projection in read_projections(connection)]
+    return {name: account for ledger in ledgers for name, account in ledger.accounts().items()}
 
 
 class _NameLookup:
@@ -166,28 +170,36 @@ def load(connection: Connection, lines: list[ComparedBook], by: str, reason: str
     """Send the prices and the positions that differ, and set their outcomes. Returns the partitions that are late."""
     priced = {(line.account, line.symbol): line for line in lines if line.price is not None}
     differing = {(line.account, line.symbol): line for line in lines if line.outcome == "differs"}
-    report = partial(Execution, sent_at=now(), by=by, reason=reason)
+    sent_at = now()
+    report = partial(Execution, sent_at=sent_at, by=by, reason=reason)
     # Marks go first, so that a newly loaded position shows no profit or loss from a mark that is older than it.
     reports = [report(*book, "MARK", price=line.price, as_of=line.as_of) for book, line in priced.items()]
     reports += [
         report(*book, "POSITION", position=line.statement, as_of=line.as_of) for book, line in differing.items()
     ]
+    rows = Counter(each.account for each in reports)
+    for each in reports:
+        each.statement_rows = rows[each.account] if rows[each.account] > 1 else None
     alerts, late = submit_reports(connection, reports, seconds)
-    count = connection.require("executions")
-    for line in priced.values():
-        line.mark_outcome = "pending" if partition_of(line.account, count) in late else "not used"
-    for line in differing.values():
-        if partition_of(line.account, count) in late:
+    # The refusal of a mark has the same kind, and no position.
+    refusals = {
+        (alert.account, alert.symbol): alert.message
+        for alert in alerts
+        if alert.kind == AlertKind.POSITION_REFUSED and alert.by == by and alert.position is not None
+    }
+    count, accounts = connection.require("executions"), _read_accounts(connection)
+    for (name, symbol), line in (priced | differing).items():
+        book, is_late = accounts[name].book(symbol), partition_of(name, count) in late
+        if line.price is not None:
+            is_marked = book.is_marked_by_hand and exact(book.mark or 0.0) == exact(line.price)
+            line.mark_outcome = "pending" if is_late else "marked" if is_marked else "not used"
+        if line.outcome != "differs":
+            continue
+        if is_late:
             line.outcome = "pending"
+        elif (name, symbol) not in refusals and (book.stated_at or 0) >= sent_at:
+            line.outcome, line.note = "loaded", ""
         else:
-            line.outcome, line.note = "refused", "the shield read it and did not load it: see the alerts"
-    for alert in (alert for alert in alerts if alert.by == by):
-        book = alert.account or "", alert.symbol or ""
-        if alert.kind == AlertKind.MARKED_BY_HAND and book in priced:
-            priced[book].mark_outcome = "marked"
-        elif alert.kind == AlertKind.POSITION_LOADED and book in differing:
-            differing[book].outcome, differing[book].note = "loaded", ""
-        # The refusal of a mark has the same kind, and no position.
-        elif alert.kind == AlertKind.POSITION_REFUSED and alert.position is not None and book in differing:
-            differing[book].outcome, differing[book].note = "refused", alert.message
+            line.outcome = "refused"
+            line.note = refusals.get((name, symbol), "the shield read it and did not load it: see the alerts")
     return late

@@ -8,6 +8,8 @@ from stream_shield.engine.views import LedgerView
 from stream_shield.limits.resolved import Limits
 from stream_shield.model.messages import SHIELD, Command
 
+MOST_NAMED = 3
+
 
 class Scope(NamedTuple):
     """A part that is None covers every account, symbol or policy."""
@@ -16,14 +18,8 @@ class Scope(NamedTuple):
     symbol: str | None = None
     policy_id: str | None = None
 
-    @classmethod
-    def of(cls, command: Command) -> Self:
-        return cls(command.account or None, command.symbol or None, command.policy_id or None)
-
     def __str__(self) -> str:
-        """The flags that name it, ready to paste after `resume`."""
-        named = zip(("account", "symbol", "policy"), self, strict=True)
-        return " ".join(f"--{flag} {shlex.quote(name)}" for flag, name in named if name is not None) or "--firm"
+        return str(Scopes(self.account, () if self.symbol is None else (self.symbol,), self.policy_id))
 
     def overlaps(self, other: "Scope") -> bool:
         return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(self, other, strict=True))
@@ -42,3 +38,32 @@ class Scope(NamedTuple):
             and (self.symbol is None or self.symbol in symbols)
             and (self.policy_id in (None, SHIELD) or self.policy_id in policies)
         )
+
+
+class Scopes(NamedTuple):
+    """What one command names: a scope for each of `symbols`, or with none, one scope for all symbols."""
+
+    account: str | None = None
+    symbols: tuple[str, ...] = ()
+    policy_id: str | None = None
+    is_list: bool = False
+    """Whether the symbols are a restricted list, which may name some that have no book yet."""
+
+    @classmethod
+    def of(cls, command: Command) -> Self:
+        symbols = tuple(filter(None, (command.symbol, *command.symbols)))
+        return cls(command.account or None, symbols, command.policy_id or None)
+
+    def __str__(self) -> str:
+        """The flags that name it, ready to paste after `resume`, unless the symbols are too many."""
+        named = [("account", self.account), *(("symbol", each) for each in self.symbols[:MOST_NAMED])]
+        flags = [f"--{flag} {shlex.quote(name)}" for flag, name in (*named, ("policy", self.policy_id)) if name]
+        more = f" and {len(self.symbols) - MOST_NAMED:,} more symbols" * (len(self.symbols) > MOST_NAMED)
+        return (" ".join(flags) or "--firm") + more
+
+    def each(self) -> list[Scope]:
+        return [Scope(self.account, symbol, self.policy_id) for symbol in self.symbols or [None]]
+
+    def overlaps(self, other: Scope) -> bool:
+        has_symbol = not self.symbols or other.symbol is None or other.symbol in self.symbols
+        return has_symbol and Scope(self.account, None, self.policy_id).overlaps(other)

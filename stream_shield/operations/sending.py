@@ -9,6 +9,7 @@ from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import TIMEOUT, Connection, partition_of
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.scan import offset_of, scan
+from stream_shield.kafka.settings import OmsTopic
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Alert, Command, Execution
 from stream_shield.operations.committed_offsets import CommittedOffsets
@@ -68,10 +69,17 @@ def submit_reports(
     count = connection.require("executions")
     partitions = {partition_of(report.account, count) for report in reports}
     starts = {partition: connection.end_offset("alerts", partition) for partition in partitions}
-    written = _write_atomically(connection, reports)
-    with CommittedOffsets(connection, "executions") as progress:
+    return await_booking(connection, "executions", _write_atomically(connection, reports), starts, seconds)
+
+
+def await_booking(
+    connection: Connection, topic: OmsTopic, written: dict[int, int], alerts_from: dict[int, int], seconds: float
+) -> tuple[list[Alert], list[int]]:
+    """The alerts from those offsets on, and the partitions that have not got past the `written` offsets in time."""
+    with CommittedOffsets(connection, topic) as progress:
         late = progress.wait_past(written, seconds)
-    pages = (page for number in partitions - set(late) for page in scan(connection, "alerts", number, starts[number]))
+    on_time = sorted(written.keys() - set(late))
+    pages = (page for number in on_time for page in scan(connection, "alerts", number, alerts_from[number]))
     alerts = [alert for page in pages for alert in messages_of(connection, "alerts", page) if isinstance(alert, Alert)]
     return alerts, late
 

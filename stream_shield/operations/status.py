@@ -7,8 +7,10 @@ from stream_shield.engine.entries import Unreadable
 from stream_shield.engine.views import BookView
 from stream_shield.errors import InputError
 from stream_shield.kafka.connection import TIMEOUT, Connection, now
+from stream_shield.operations.attention import Attention, find_attention
+from stream_shield.operations.parents import ParentRow, parent_row
 from stream_shield.operations.projection import Projection, read_projections
-from stream_shield.operations.scope import Scope
+from stream_shield.operations.scope import Scope, Scopes
 from stream_shield.operations.status_rows import (
     AccountRow,
     BookRow,
@@ -54,6 +56,9 @@ class Status(Struct):
     working_orders: list[OrderRow] = []
     stops: list[StopRow] = []
     pending: list[PendingRow] = []
+    parents: list[ParentRow] = []
+    limits_until: int | None = None
+    attention: list[Attention] = []
 
 
 def read_status(connection: Connection, account: str | None = None, symbol: str | None = None) -> Status:
@@ -73,6 +78,10 @@ def read_status(connection: Connection, account: str | None = None, symbol: str 
                 status.working_orders += order_rows(book)
         owners = [each for name, each in ledger.accounts().items() if account in (None, name)]
         status.accounts += [account_row(each, served, status.at) for each in owners]
+        parents = (parent for each in owners for parent in each.parents() if symbol in (None, parent.terms.symbol))
+        status.parents += [parent_row(parent, status.at) for parent in parents]
+        if ledger.limits_version == status.limits_version:
+            status.limits_until = ledger.limits_until
         status.portfolios += [portfolio_row(each) for each in owners if each.limits.has_portfolio]
     scope = Scope(account, symbol)
     if not status.books and scope != Scope():
@@ -80,6 +89,9 @@ def read_status(connection: Connection, account: str | None = None, symbol: str 
     status.books.sort(key=lambda row: row.account)
     status.accounts.sort(key=lambda row: row.account)
     status.stops, status.pending = _stops(projections, scope), _pending(projections, scope)
+    status.attention = find_attention(status.books, status.working_orders, status.parents, status.at)
+    if unserved := [str(row.partition) for row in status.partitions if row.served is False]:
+        status.attention.insert(0, Attention(None, "NOT SERVED", "partitions with no instance", unserved))
     return status
 
 
@@ -122,14 +134,14 @@ def _pending(projections: list[Projection], scope: Scope) -> list[PendingRow]:
     rows: dict[int, PendingRow] = {}
     for projection in projections:
         for offset, command in projection.pending.items():
-            covers = Scope()
+            covers = Scopes()
             if isinstance(command, Unreadable):
                 row = PendingRow(offset, "UNREADABLE", str(covers), None, "it halts the firm", [])
             elif command.kind == "SET_LIMITS":
                 row = PendingRow(offset, command.kind, None, command.by, command.reason, [])
             else:
-                covers = Scope.of(command)
+                covers = Scopes.of(command)
                 row = PendingRow(offset, command.kind, str(covers), command.by, command.reason, [], command.order_id)
-            if scope.overlaps(covers) and (covers.account is None or projection.ledger.owns(covers.account)):
+            if covers.overlaps(scope) and (covers.account is None or projection.ledger.owns(covers.account)):
                 rows.setdefault(offset, row).partitions.append(projection.ledger.partition)
     return [rows[offset] for offset in sorted(rows)]

@@ -37,6 +37,8 @@ class BookRow(Struct):
     day_turned_over: bool
     deadline: int | None
     stops: list[str]
+    uncleared: float
+    """What its episode has built and not yet undone."""
 
 
 class OrderRow(Struct):
@@ -81,6 +83,14 @@ class AccountRow(Struct):
     """At the last marks, since the shield first ran the account. A loss is negative."""
     symbols_not_valued: list[str]
     """Those that are unmarked, or whose position is unknown. `profit` may be missing their moves."""
+    mode: str
+    profit_today: float
+    """Since `day_starts_at`."""
+    books_held: int
+    long_value: float
+    short_value: float
+    """Of the positions at their marks, without working orders."""
+    working_orders: int
 
 
 class PortfolioRow(Struct):
@@ -131,6 +141,7 @@ def book_row(book: BookView, partition: int, served: bool | None, stops: list[st
         day_turned_over=book.has_day_turned(now),
         deadline=book.deadline,
         stops=stops,
+        uncleared=book.uncleared,
     )
 
 
@@ -177,12 +188,23 @@ def stop_rows(stops: Iterable[Stop]) -> dict[object, StopRow]:
 
 
 def account_row(account: AccountView, served: bool | None, now: int) -> AccountRow:
-    not_valued = [
-        book.symbol
-        for book in account.books()
-        if _is_unmarked(book, served, now) or (book.position is None and (book.is_listed or book.is_lost))
-    ]
-    return AccountRow(account.name, account.profit, not_valued)
+    books = account.books()
+    values = [book.value for book in books if book.value is not None]
+    return AccountRow(
+        account=account.name,
+        profit=account.profit,
+        symbols_not_valued=[
+            book.symbol
+            for book in books
+            if _is_unmarked(book, served, now) or (book.position is None and (book.is_listed or book.is_lost))
+        ],
+        mode="observe" if account.limits.is_observed else "live",
+        profit_today=account.profit_today(now),
+        books_held=sum(bool(book.position) for book in books),
+        long_value=sum([value for value in values if value > 0], 0.0),
+        short_value=sum([-value for value in values if value < 0], 0.0),
+        working_orders=sum(len(book.working_orders()) for book in books),
+    )
 
 
 def portfolio_row(account: AccountView) -> PortfolioRow:

@@ -7,7 +7,7 @@ from stream_shield.errors import InputError
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.model.exact import SECOND, exact, plain
 from stream_shield.operations.projection import read_projections
-from stream_shield.operations.scope import Scope
+from stream_shield.operations.scope import Scopes
 from stream_shield.operations.status_rows import OrderRow, order_rows
 
 IOC_ENDS_WITHIN = SECOND
@@ -28,14 +28,14 @@ class OpenOrders(NamedTuple):
 
 
 def read_open_orders(
-    connection: Connection, scope: Scope, command_offset: int, order_id: str | None = None
+    connection: Connection, scope: Scopes, command_offset: int, order_id: str | None = None
 ) -> OpenOrders:
     """All those in the scope, or only the one with `order_id`."""
     projections, at = read_projections(connection, scope.account), now()
     is_current = all(projection.next_command > command_offset for projection in projections)
     found = OpenOrders([], [], set(), is_current)
     for projection in projections:
-        for book in projection.ledger.books(scope.account, scope.symbol):
+        for book in (book for each in scope.each() for book in projection.ledger.books(each.account, each.symbol)):
             reads_no_reports = book.account_limits.trusts_proposals
             for order in order_rows(book):
                 if (

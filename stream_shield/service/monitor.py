@@ -118,6 +118,18 @@ class Monitor:
                 ("account",),
                 lambda: gauges.unanswered_cancels(self._ledgers()),
             ),
+            Instrument(
+                "shield.parents",
+                "Parents that have some left.",
+                ("account", "state"),
+                lambda: gauges.open_parents(self._ledgers()),
+            ),
+            Instrument(
+                "shield.profit.today",
+                "Profit and loss since the day started, in the account's currency.",
+                ("account",),
+                lambda: gauges.profit_today(self._ledgers(), now()),
+            ),
             Instrument("shield.lag", "Offsets still to be read.", ("input", "partition"), lambda: self._lags),
             Instrument("shield.quote.age", "The age of the latest quote.", ("symbol",), self._quote_ages, unit="s"),
             Instrument("shield.ready", "1 if the instance is ready.", (), lambda: {(): int(self.is_ready())}),

@@ -69,3 +69,18 @@ def quote_ages(market: Market, now: int, started_at: int) -> dict[str, float]:
     latest = {symbol: tape.latest for symbol, tape in market.tapes.copy().items()}
     dates = [(started_at if quote is None else quote.sent_at, symbol) for symbol, quote in latest.items()]
     return {symbol: (now - date) / SECOND for date, symbol in heapq.nsmallest(OLDEST_SYMBOLS, dates)}
+
+
+def open_parents(ledgers: Sequence[LedgerView]) -> dict[tuple[str, str], int]:
+    """By account, those that have some left: `open`, or `stopped` until a bad revision is sent again."""
+    counts: dict[tuple[str, str], int] = {}
+    for ledger in ledgers:
+        for name, account in ledger.accounts().items():
+            left = [each for each in account.parents() if each.state != "ENDED" and each.filled < each.terms.qty]
+            stopped = sum(parent.is_stopped for parent in left)
+            counts[name, "open"], counts[name, "stopped"] = len(left) - stopped, stopped
+    return counts
+
+
+def profit_today(ledgers: Sequence[LedgerView], now: int) -> dict[str, float]:
+    return {name: account.profit_today(now) for ledger in ledgers for name, account in ledger.accounts().items()}

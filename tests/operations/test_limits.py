@@ -1,6 +1,8 @@
 """Changing limits while trading, on a real broker."""
 
 from stream_shield.demo.desk_marks import create_test_topics
+from stream_shield.kafka.connection import now
+from stream_shield.service.runtime import Clock
 from tests.rig import patient_limits
 
 APPROVED = "--by", "ann", "--approved-by", "bob", "--reason", "more room"
@@ -103,3 +105,31 @@ def test_a_removed_book_can_still_be_seen_stopped_and_flattened(rig, cli, saved)
     assert (book["listed"], book["buy_headroom"], book["sell_headroom"]) == (False, 0, 60)
     assert cli("reduce-only", "--symbol", "AAA", "--reason", "x").code == 0
     assert [rig.decide(qty).safe_qty for qty in (10, -100)] == [0, -60]
+
+
+def test_looser_limits_lapse_by_themselves_and_history_shows_it(rig, cli, saved, monkeypatch):
+    rig.init().position(0)
+    rig.quote()
+    shield = rig.start()
+    looser = saved(patient_limits(max_order_size=500))
+    apply = ["limits", "apply", "--by", "trader", "--based-on"]
+    approved = ["--reason", "an index event", "--approved-by", "head"]
+    assert cli(*apply, 1, looser, "--until", "+10s").code == 2
+    tighter = cli(*apply, 1, saved(patient_limits(max_order_size=5), "tighter"), "--until", "+5m", *approved)
+    assert (tighter.code, "max_order_size would loosen again" in tighter.err) == (2, True)
+    assert cli(*apply, 1, looser, "--until", "+5m", *approved).code == 0
+    assert (rig.decide(300).safe_qty, "which lapses at" in cli("status").out) == (300, True)
+    made_lasting = cli(*apply, 2, looser)
+    assert (made_lasting.code, "than before the temporary version 2" in made_lasting.err) == (2, True)
+
+    shield.stop()
+    later = now() + 301_000_000
+    monkeypatch.setattr("stream_shield.operations.limit_versions.now", lambda: later)
+    rig.start(clock=Clock(lambda: later))
+    decision = rig.decide(300)
+    assert (decision.safe_qty, decision.limits_version) == (100, 3)
+    assert "LIMITS_LAPSED" in [alert.kind for alert in rig.read("alerts")]
+    history = cli("limits", "history", "--json").json
+    told = [(each["version"], each["by"], each["until"] is not None) for each in history["versions"]]
+    assert (told, history["drift"]) == ([(1, "init", False), (2, "trader", True), (3, "shield", False)], [])
+    assert cli(*apply, 3, saved(patient_limits(max_order_size=5), "tighter"), "--json").json["version"] == 4

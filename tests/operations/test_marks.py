@@ -31,7 +31,7 @@ def test_a_mark_by_hand_values_a_book_with_no_quotes_and_never_replaces_a_fresh_
     status = cli("status", "--json").json
     assert status["accounts"] == [{"account": "desk", "profit": 1000, "symbols_not_valued": []}]
     assert (status["portfolios"][0]["equity"], status["portfolios"][0]["equity_for_ratios"]) == (101_000, 100_000)
-    assert any(row.startswith("desk AAA 100 100 510 (by hand)") for row in cli("status").rows)
+    assert any(row.startswith("desk AAA 100 100 510 (by hand)") for row in cli("status", "--symbol", "AAA").rows)
 
     person("y\n", lambda: (rig.quote(510, 510), rig.decide(0)))
     ran = cli(*mark, 5)

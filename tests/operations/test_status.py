@@ -38,7 +38,7 @@ def test_status_shows_a_book_served_and_then_with_the_shield_down_what_waits_for
     cli("halt", "--policy", "rl", "--wait", 0, "--by", "ann", "--reason", "[red]\x1b[2J")
     rig.command("RESUME", symbol="BBB")
     monkeypatch.setattr("stream_shield.operations.status.now", lambda: now() + DAY)
-    rows = cli("status").rows
+    rows = cli("status", "--all").rows
     assert rows[4].startswith("desk AAA 240 200 UNMARKED (was 100) 60 0 700 1,240 200 500 (new day)")
     assert rows[4].endswith("(passed) NO HALT of rl (pending)")
     assert any(row.startswith("REDUCE_ONLY --symbol BBB resume pending") for row in rows)
@@ -50,7 +50,7 @@ def test_status_shows_a_book_served_and_then_with_the_shield_down_what_waits_for
 def test_before_the_first_run_every_position_is_unknown_and_a_mistyped_filter_is_refused(rig, cli):
     assert "stream-shield init" in cli("status").err
     rig.init(partitions=2)
-    assert "desk AAA unknown - - 0 0 - - off off - NO -" in cli("status", "--account", "desk").rows
+    assert "desk AAA unknown - - 0 0 - - off off - NO -" in cli("status", "--account", "desk", "--all").rows
     assert cli("status", "--account", "dsek").code == 2
 
 

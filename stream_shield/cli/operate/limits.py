@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from stream_shield.cli.operate.operator_options import add_operator, confirm, name, operator, report_late
 from stream_shield.cli.options.connection import add_settings, settings_from
-from stream_shield.cli.output import add_json, print_json, say, warn
+from stream_shield.cli.options.times import add_timezone, time_to_come
+from stream_shield.cli.output import add_json, moment, print_json, say, warn
 from stream_shield.errors import ShieldError
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     diff.add_argument("--against", type=Path, metavar="FILE", help="compare with this file instead, with no broker")
     apply.add_argument("--based-on", type=int, metavar="N", help="the version that the file replaces, as `diff` showed")
     apply.add_argument("--approved-by", type=name, metavar="NAME", help="a second person; needed unless all is tighter")
+    apply.add_argument("--until", metavar="TIME", help="for looser limits: when those before them come back")
+    add_timezone(apply)
     add_operator(apply, needs_reason=False)
     show.add_argument("--version", type=int, metavar="N", help="an earlier version")
     show.add_argument("--account", metavar="A", help="list this account's limits after inheritance")
@@ -84,6 +87,8 @@ def _diff(args: argparse.Namespace) -> int:
     old = _read(args.against) if args.against else current.limits if current else None
     changes, warnings = compare(old, limits), _warnings(limits)
     version, approve = current.version if current else None, old is not None and needs_approver(changes)
+    if current and current.lasting is not current.limits:
+        approve = needs_approver(compare(current.lasting, limits))
     if args.json:
         print_json({"based_on": version, "needs_approver": approve, "changes": changes, "warnings": warnings})
         return 0
@@ -95,13 +100,16 @@ def _diff(args: argparse.Namespace) -> int:
 
 def _apply(args: argparse.Namespace) -> int:
     from stream_shield.cli.operate.limits_views import print_changes
+    from stream_shield.kafka.connection import now
     from stream_shield.limits.changes import compare
+    from stream_shield.limits.versions import limits_command
     from stream_shield.operations.limit_versions import find_version, overtaken, publish, require_approval
     from stream_shield.operations.sending import await_command, covered_partitions
 
     limits, by, connection = _read(args.file), operator(args), _connect(args)
+    until = None if args.until is None else time_to_come("--until", args.until, args.timezone, now())
     current = find_version(connection)
-    if current and current.limits.text == limits.text and not compare(current.limits, limits):
+    if current and current.command.until == until and _are_same(current.limits, limits):
         version, offset, changes = current.version, current.offset, []
         outcome = f"These limits are already version {version}."
     else:
@@ -110,13 +118,15 @@ def _apply(args: argparse.Namespace) -> int:
         changes = compare(current.limits if current else None, limits)
         print_changes(changes, current, sys.stderr if args.json else None)
         _warnings(limits)
+        based_on = current.version if current else 0
+        command = limits_command(limits, by, args.reason or "", now(), based_on, args.approved_by, until)
         if current:
-            require_approval(changes, by, args.reason, args.approved_by)
+            require_approval(current, limits, command)
             if args.based_on is None:
                 confirm(f"Replace version {current.version} with these changes?", f"--based-on {current.version}")
-        based_on = current.version if current else 0
-        version, offset = publish(connection, limits, based_on, by, args.reason or "", args.approved_by)
-        outcome = f"Published as version {version}."
+        command.sent_at = now()
+        version, offset = publish(connection, limits, command)
+        outcome = f"Published as version {version}{'' if until is None else f', until {moment(until)}'}."
     warn(outcome)
     late = await_command(connection, offset, covered_partitions(connection, None), args.wait)
     if args.json:
@@ -124,6 +134,15 @@ def _apply(args: argparse.Namespace) -> int:
     elif not late:
         say(f"Every partition has applied version {version}.")
     return report_late(late)
+
+
+def _are_same(published: "Limits", limits: "Limits") -> bool:
+    """The same file brings newer calendars as time passes, and those are worth publishing."""
+    from stream_shield.limits.changes import compare
+
+    if published.text != limits.text or compare(published, limits):
+        return False
+    return all(published.exchanges[mic].calendar == exchange.calendar for mic, exchange in limits.exchanges.items())
 
 
 def _show(args: argparse.Namespace) -> int:

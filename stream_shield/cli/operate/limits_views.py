@@ -28,7 +28,8 @@ def _described(published: Published) -> str:
     command = published.command
     approved = f", approved by {command.approved_by}" if command.approved_by else ""
     reason = f": {command.reason}" if command.reason else ""
-    return f"version {published.version}, by {command.by} at {moment(command.sent_at)}{approved}{reason}"
+    until = "" if command.until is None else f" until {moment(command.until)}"
+    return f"version {published.version}{until}, by {command.by} at {moment(command.sent_at)}{approved}{reason}"
 
 
 def print_version(published: Published, account: str | None, symbol: str | None, as_json: bool) -> None:
@@ -40,7 +41,7 @@ def print_version(published: Published, account: str | None, symbol: str | None,
         p: settings for p, settings in every.items() if p[0] in accounts and (not symbol or p[1] in (None, symbol))
     }
     if as_json:
-        about = {key: getattr(command, key) for key in ("sent_at", "by", "approved_by", "reason")}
+        about = {key: getattr(command, key) for key in ("sent_at", "by", "approved_by", "reason", "until")}
         resolved = [{"account": name, "symbol": each, **settings} for (name, each), settings in chosen.items()]
         print_json({"version": published.version, **about, "text": published.limits.text, "limits": resolved})
         return
@@ -82,6 +83,7 @@ def _one_line(refusal: str) -> str:
 def _version_row(entry: Version) -> list[Any]:
     counts = {"looser": entry.looser, "either": entry.either, "tighter": entry.tighter}
     changes = ", ".join(f"{count} {direction}" for direction, count in counts.items() if count)
+    changes += "" if entry.until is None else f", until {moment(entry.until)}"
     approver = "NO SECOND NAME" if entry.lacks_approval else entry.approved_by
     reason = entry.reason if entry.refusal is None else f"{entry.reason} (refused, for {_one_line(entry.refusal)})"
     return [entry.version or "refused", moment(entry.sent_at), entry.by, approver, changes or None, reason]

@@ -16,8 +16,12 @@ WAIT_SECONDS = 15.0
 
 
 def add_operator(parser: argparse.ArgumentParser, needs_reason: bool = True) -> None:
-    parser.add_argument("--by", type=name, metavar="NAME", help="who does this (your login)")
     parser.add_argument("--reason", type=_reason, required=needs_reason, metavar="TEXT", help="why, for the record")
+    add_sender(parser)
+
+
+def add_sender(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--by", type=name, metavar="NAME", help="who does this (your login)")
     parser.add_argument(
         "--wait", type=_seconds, default=WAIT_SECONDS, metavar="SEC", help="how long to wait for the shield (15)"
     )

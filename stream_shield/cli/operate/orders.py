@@ -40,7 +40,7 @@ def _cancel(args: argparse.Namespace) -> int:
     from stream_shield.cli.operate.order_wait import await_orders
     from stream_shield.kafka.connection import Connection, now
     from stream_shield.model.messages import Command
-    from stream_shield.operations.scope import Scope
+    from stream_shield.operations.scope import Scopes
     from stream_shield.operations.sending import await_command, covered_partitions, send_command
     from stream_shield.operations.working_orders import find_order, read_open_orders, require_working_order
 
@@ -52,7 +52,7 @@ def _cancel(args: argparse.Namespace) -> int:
     if late := await_command(connection, offset, covered_partitions(connection, account.name), args.wait):
         warn(f"{order_id} has NOT been cancelled: if that cannot wait, cancel it at the OMS.")
         return report_late(late)
-    scope = Scope(account.name, order.symbol)
+    scope = Scopes(account.name, (order.symbol,))
     if not await_orders(lambda: read_open_orders(connection, scope, offset, order_id), deadline):
         return 1
     if (found := find_order(connection, order_id)) is not None and found[1].has_ended:

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,12 +12,14 @@ from stream_shield.cli.operate.mark_and_split import add_mark_arguments, add_spl
 from stream_shield.cli.operate.operator_options import add_operator, confirm, name, operator, report_late
 from stream_shield.cli.options.connection import settings_from
 from stream_shield.cli.options.tables import add_table_options, table_options_from
-from stream_shield.cli.output import add_json, moment, print_json, print_table, say
+from stream_shield.cli.output import add_json, moment, print_json, print_table, say, some_of, warn
 from stream_shield.errors import InputError, ShieldError
 
 if TYPE_CHECKING:
     from stream_shield.files.statement_rows import PassedOver
     from stream_shield.operations.reconciling import ComparedBook
+
+MOST_ROWS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,8 +91,9 @@ def _load(args: argparse.Namespace) -> int:
     statement.require_none_passed_over(line.symbol for line in lines)
     counts = Counter(line.outcome for line in lines)
     priced = [line for line in lines if line.price is not None]
-    _print_prices(priced, file)
-    _print(lines, file)
+    most = None if args.dry_run else MOST_ROWS
+    _print_prices(priced, file, most)
+    _print(lines, file, most)
     late: list[int] = []
     sends = (counts["differs"] or priced) and not (counts["refused"] or args.dry_run)
     if sends:
@@ -101,7 +105,14 @@ def _load(args: argparse.Namespace) -> int:
         late = load(connection, lines, operator(args), args.reason, args.wait)
         _print_mark_outcomes(priced, file)
         if sent:
-            _print(sent, file, hidden=("loaded", "pending"))
+            _print(sent, file, most, hidden=("loaded", "pending"))
+    unknown = [line for line in lines if line.ledger is None and line.outcome == "kept"]
+    if unknown:
+        warn(
+            f"{len(unknown):,} books that the file leaves out stay UNKNOWN, and cannot trade: "
+            f"{some_of([f'{line.account}/{line.symbol}' for line in unknown])}. "
+            "If they are flat, add --flatten-unlisted."
+        )
     if args.json:
         print_json(
             {
@@ -129,11 +140,17 @@ def _print_passed_over(passed_over: "list[PassedOver]", file: TextIO | None) -> 
         say("", file)
 
 
-def _print_prices(lines: "list[ComparedBook]", file: TextIO | None) -> None:
+def _print_prices(lines: "list[ComparedBook]", file: TextIO | None, most: int | None) -> None:
     if lines:
         rows = [[line.account, line.symbol, line.last_mark, line.price] for line in lines]
-        print_table(["ACCOUNT", "SYMBOL", "LAST MARK", "PRICE IN FILE"], rows, file)
+        _print_some(["ACCOUNT", "SYMBOL", "LAST MARK", "PRICE IN FILE"], rows, file, most)
         say("", file)
+
+
+def _print_some(headings: list[str], rows: "Sequence[Sequence[object]]", file: TextIO | None, most: int | None) -> None:
+    print_table(headings, rows[:most], file)
+    if most is not None and len(rows) > most:
+        say(f"And {len(rows) - most:,} more, which --dry-run lists.", file)
 
 
 def _print_mark_outcomes(lines: "list[ComparedBook]", file: TextIO | None) -> None:
@@ -143,7 +160,12 @@ def _print_mark_outcomes(lines: "list[ComparedBook]", file: TextIO | None) -> No
         say(f"Prices: {'; '.join(f'{count:,} {outcome}' for outcome, count in counts.items())}.", file)
 
 
-def _print(lines: "list[ComparedBook]", file: TextIO | None, hidden: tuple[str, ...] = ("same",)) -> None:
+def _print(
+    lines: "list[ComparedBook]", file: TextIO | None, most: int | None, hidden: tuple[str, ...] = ("same",)
+) -> None:
+    if most is not None and len(lines) > most:
+        # Refusals come first, and then the books where the file contradicts the ledger.
+        lines = sorted(lines, key=lambda line: (line.outcome != "refused", line.ledger is None))
     rows = [
         [
             line.account,
@@ -158,6 +180,6 @@ def _print(lines: "list[ComparedBook]", file: TextIO | None, hidden: tuple[str, 
         if line.outcome not in hidden
     ]
     if rows:
-        print_table(["ACCOUNT", "SYMBOL", "LEDGER", "FILE", "DIFFERENCE", "AS OF", "OUTCOME"], rows, file)
+        _print_some(["ACCOUNT", "SYMBOL", "LEDGER", "FILE", "DIFFERENCE", "AS OF", "OUTCOME"], rows, file, most)
     counts = Counter("different" if line.outcome == "differs" else line.outcome for line in lines)
     say(f"Books: {', '.join(f'{count:,} {outcome}' for outcome, count in counts.items()) or 'all flat'}.", file)

@@ -57,7 +57,9 @@ def sum_up(ledger: Ledger, records: Sequence[Unreadable], now: int) -> list[Unre
 
 
 def _account_of(ledger: Ledger, entry: Unreadable) -> str | None:
-    return entry.key if entry.key in ledger.accounts and entry.source in ("proposals", "executions", "parents") else None
+    return (
+        entry.key if entry.key in ledger.accounts and entry.source in ("proposals", "executions", "parents") else None
+    )
 
 
 def _skip_unreadable(ledger: Ledger, entry: Unreadable) -> None:

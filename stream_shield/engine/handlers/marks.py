@@ -2,7 +2,7 @@
 
 from stream_shield.engine.entries import Marked
 from stream_shield.engine.handlers.reassess import reassess, record_position
-from stream_shield.engine.handlers.reports.positions import alert_on_report
+from stream_shield.engine.handlers.reports.positions import alert_on_operator, alert_on_report
 from stream_shield.engine.handlers.stops import turn_day
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
@@ -88,10 +88,10 @@ def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> Non
         is_fresh = now - mark.quoted_at <= book.limits.max_quote_age
         if is_fresh or (dated < mark.quoted_at and now - mark.quoted_at <= book.limits.max_mark_age):
             message = f"The mark of {plain(price)} from {report.by} is not used: the book has a newer believed quote."
-            alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
+            alert_on_operator(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
             return
     message = f"{report.by} marked the book at {plain(price)} for the day: {report.reason}"
-    alert_on_report(ledger, book, AlertKind.MARKED_BY_HAND, message, report, now)
+    alert_on_operator(ledger, book, AlertKind.MARKED_BY_HAND, message, report, now)
     turn_day(ledger, book.account, now, now)
     _book_move(book, price)
     mark.set_by_hand(price, now, book.account.limits.day_ends_after(now))

@@ -15,13 +15,13 @@ from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.engine.records import EpisodeRecord, ParentRecord
 from stream_shield.model.alert_kinds import AlertKind
-from stream_shield.model.exact import SECOND, exact, is_sane, plain
+from stream_shield.model.exact import SECOND, plain
 from stream_shield.model.messages import MAX_NAME, Alert, Parent
+from stream_shield.model.parent_terms import fault_in_terms
 
 MAX_OPEN_IN_BOOK: Final = 1000
 MAX_IN_ACCOUNT: Final = 50_000
 """Those that have ended and are not yet forgotten count too."""
-LONGEST: Final = 366 * 86_400 * SECOND
 
 
 def take_parent(ledger: Ledger, entry: ParentReceived) -> None:
@@ -36,8 +36,13 @@ def take_parent(ledger: Ledger, entry: ParentReceived) -> None:
         _refuse(ledger, terms, why, now)
         return
     known = account.parents.by_id.get(terms.parent_id)
-    if known is not None and terms.revision <= known.terms.revision:
-        if known.is_suspended and terms.revision == known.terms.revision and terms.sent_at > known.terms.sent_at:
+    if known is not None and terms.revision < known.terms.revision:
+        return
+    # Two senders can pick the same revision. The first counts, unless the second is a cancel.
+    if known is not None and terms.revision == known.terms.revision and (known.terms.cancelled or not terms.cancelled):
+        if not terms.cancelled and replace(terms, by=known.terms.by, sent_at=known.terms.sent_at) != known.terms:
+            _refuse(ledger, terms, f"{known.terms.by} has used that revision for other terms: send a higher one", now)
+        elif known.is_suspended and terms.sent_at > known.terms.sent_at:
             known.suspend(False)
         return
     if known is not None and terms.cancelled:
@@ -93,7 +98,7 @@ def deadline_of(book: Book, terms: Parent, now: int) -> int:
 def _accept(book: Book, terms: Parent, known: ParentOrder | None, now: int) -> ParentOrder:
     parents, deadline = book.account.parents, deadline_of(book, terms, now)
     if known is None:
-        known = parents.add(ParentRecord(terms, EpisodeRecord(terms.parent_id, 1, deadline, {}), terms.end_at))
+        known = parents.add(ParentRecord(terms, EpisodeRecord(terms.parent_id, 1, deadline, {}), terms.end_at, now))
     if terms.parent_id in parents.doubted:
         parents.doubt(terms.parent_id, False)
     known.revise(terms, deadline)
@@ -107,23 +112,15 @@ def _cancel_parents_orders(ledger: Ledger, account: Account, now: int) -> None:
 
 
 def _fault_in(account: Account, terms: Parent, known: ParentOrder | None, now: int) -> str | None:
-    book, price, share = account.books.get(terms.symbol), terms.limit_price, terms.max_participation
-    if not (0 < len(terms.parent_id) <= MAX_NAME and 0 < len(terms.policy_id) <= MAX_NAME):
-        return f"its parent_id and policy_id must have 1 to {MAX_NAME} characters"
+    book, price = account.books.get(terms.symbol), terms.limit_price
+    if (fault := fault_in_terms(terms, known is not None, now)) is not None:
+        return fault
     if known is not None and (terms.symbol, terms.side) != (known.terms.symbol, known.terms.side):
         return "a revision cannot change the symbol or the side"
     if book is None or not book.has_limits:
         return "the limits have no such book"
-    if not (
-        is_sane(terms.qty) and (exact(terms.qty) > 0 or (terms.qty == 0 and (known is not None or terms.cancelled)))
-    ):
-        return f"its qty is {terms.qty}"
-    if price is not None and not (is_sane(price) and (price > 0 or book.limits.allow_nonpositive_prices)):
+    if price is not None and price <= 0 and not book.limits.allow_nonpositive_prices:
         return f"its limit_price is {price}"
-    if share is not None and not 0 <= share <= 1:
-        return f"its max_participation is {share}, where 10% is 0.1"
-    if not now - LONGEST <= terms.end_at <= now + LONGEST or (terms.start_at or 0) >= terms.end_at:
-        return "its end_at must be after its start_at and within a year, in microseconds since 1970"
     if known is None and len(account.parents.by_id) >= MAX_IN_ACCOUNT:
         return f"the account has {MAX_IN_ACCOUNT:,} parents, counting those that ended in the last day"
     if known is None and len(book.parents.due) >= MAX_OPEN_IN_BOOK:

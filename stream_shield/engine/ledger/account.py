@@ -31,6 +31,8 @@ class Account:
         """Whether the OMS has said that every book which it has not reported is flat."""
         self.doubted_at = record.doubted_at
         """When a report was last unreadable or lost. A statement from before then could erase a fill."""
+        self.statement_sent_at = record.statement_sent_at
+        """Of the last statement that an operator loaded. Its reports share that time, and one alert."""
         self.orders = Orders(record, changed)
         self.parents = Parents(record, changed)
         self.portfolio = Portfolio(record, changed)
@@ -68,6 +70,10 @@ class Account:
         self.doubted_at = max(self.doubted_at, now)
         self._changed()
 
+    def note_statement(self, sent_at: int) -> None:
+        self.statement_sent_at = sent_at
+        self._changed()
+
     def take_changes(self) -> Iterator[Keyed]:
         yield self._keyed()
         yield from self.orders.take_changes()
@@ -95,6 +101,7 @@ class Account:
             day_ends_at=self.portfolio.day_ends_at,
             profit_at_day_start=self.portfolio.profit_at_day_start,
             doubted_parents=self.parents.doubted,
+            statement_sent_at=self.statement_sent_at,
             window_starts={number: window.first for number, window in self.windows.items()},
             last_limits=None if self.is_listed else to_last_limits(self.limits.settings),
         )

@@ -26,6 +26,7 @@ class ParentOrder:
         """Whether a record that could not be read may have cut or cancelled it."""
         self.last_end_at = record.last_end_at
         """The latest `end_at` of any revision. After that, no repeat could trade."""
+        self.received_at = record.received_at
         self.filled = record.filled
         self.paid = record.paid
         self.arrival_price = record.arrival_price
@@ -36,6 +37,7 @@ class ParentOrder:
             terms=self.terms,
             run=self.run.record(),
             last_end_at=self.last_end_at,
+            received_at=self.received_at,
             state=self.state,
             is_suspended=self.is_suspended,
             filled=self.filled,

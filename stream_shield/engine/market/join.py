@@ -1,7 +1,7 @@
 """Joins each proposal to the quote it cites. A book's proposals keep their order, and no book waits for another.
 
-A cancel waits for nothing. A replacement waits for its old order's end, and holds up only what its policy sends later
-for the same parent or episode.
+A cancel or a question waits for nothing. A replacement waits for its old order's end, and holds up only what its policy
+sends later for the same parent or episode.
 """
 
 from collections import deque
@@ -40,7 +40,10 @@ class Join:
         if book is None or (order_id is not None and is_cancel(proposal)):
             self.apply(book, Joined(now, proposal, None, None))
             return
-        if order_id is not None and not proposal.asks_range:
+        if proposal.asks_range:
+            self.apply(book, self._question(book, proposal, now))
+            return
+        if order_id is not None:
             self.apply(book, CancelRequested(now, proposal.account, proposal.symbol, proposal.policy_id, order_id))
         key = self._key(book, proposal) if self.count or order_id is not None else book
         is_first = not self.count or (key not in self.queues and book not in self.queues)
@@ -87,6 +90,13 @@ class Join:
             self.apply(book, joined)
         del self.queues[key]
 
+    def _question(self, book: Book, proposal: Proposal, now: int) -> Joined:
+        """If the quote that it cites has not come, it is answered on the latest."""
+        tape = self.market.tapes.get(book.symbol)
+        if tape is None:
+            return Joined(now, proposal, None, None)
+        return Joined(now, proposal, tape.cited(proposal.quote_seq, now, book.limits) or tape.latest, tape.latest)
+
     def _joined(self, book: Book, proposal: Proposal, arrived_at: int, now: int, forced: bool) -> Joined | None:
         """None while waiting could still change the answer."""
         limits, tape = book.limits, self.market.tapes.get(book.symbol)
@@ -97,11 +107,7 @@ class Join:
         if (
             (
                 (lacks_input and abs(now - arrived_at) < limits.max_quote_wait)
-                or (
-                    proposal.cancel_order_id is not None
-                    and not proposal.asks_range
-                    and awaits_old_order(book, proposal)
-                )
+                or (proposal.cancel_order_id is not None and awaits_old_order(book, proposal))
             )
             and not forced
             and abs(now - proposal.sent_at) <= limits.max_proposal_age

@@ -103,7 +103,8 @@ class Topics:
         return partition in self._has_grown
 
     def control(self) -> Iterator[ControlRow]:
-        for offset, command, version, _, refusal in history(self._connection):
+        for item in history(self._connection):
+            offset, command, version, refusal = item.offset, item.command, item.version, item.refusal
             if isinstance(command, Command):
                 yield ControlRow.of(offset, command, version, refusal)
             else:

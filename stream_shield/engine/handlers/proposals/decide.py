@@ -44,7 +44,7 @@ def decide(ledger: Ledger, joined: Joined) -> None:
     proposal, now = joined.proposal, joined.at
     book = ledger.find(proposal.account, proposal.symbol)
     if book is None or not book.permits(proposal.policy_id):
-        send_decision(ledger, None, None, joined, (_veto_stranger(ledger, proposal, now),))
+        _refuse(ledger, None, None, joined, _veto_stranger(ledger, proposal, now))
         return
     parent = None if proposal.parent_id is None else parent_named(book, proposal)
     if proposal.cancel_order_id is not None and is_cancel(proposal):
@@ -55,10 +55,7 @@ def decide(ledger: Ledger, joined: Joined) -> None:
     if book.limits.session is not None:
         watch_calendar(ledger, book, now)
     if (refusal := admit(ledger, book, parent, joined)) is not None:
-        decision = send_decision(ledger, book, parent, joined, (refusal,))
-        decision.is_data_integrity_failure = refusal.code in DATA_FAILURES
-        if proposal.asks_range:
-            decision.min_qty = decision.max_qty = 0.0
+        _refuse(ledger, book, parent, joined, refusal)
     elif proposal.asks_range:
         decision = send_decision(ledger, book, parent, joined, ())
         decision.min_qty, decision.max_qty = _allowed_range(book, parent, joined)
@@ -74,6 +71,15 @@ def decide(ledger: Ledger, joined: Joined) -> None:
             decision.shaped_reward = proposal.base_reward - book.limits.penalty_lambda
         if ticket.is_slice:
             _watch_clearance(ledger, ticket)
+
+
+def _refuse(ledger: Ledger, book: Book | None, parent: ParentOrder | None, joined: Joined, refusal: Check) -> None:
+    decision = send_decision(ledger, book, parent, joined, (refusal,))
+    decision.is_data_integrity_failure = refusal.code in DATA_FAILURES
+    if joined.proposal.asks_range:
+        # A question proposes nothing, so its refusal is no interception.
+        decision.min_qty = decision.max_qty = 0.0
+        decision.is_intercepted = False
 
 
 def _decide_cancel(ledger: Ledger, book: Book, parent: ParentOrder | None, joined: Joined) -> None:

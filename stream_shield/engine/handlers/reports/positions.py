@@ -61,7 +61,7 @@ def _adopt(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     if report.by is not None:
         before = plain(position.qty) if position.is_known else "unknown"
         message = f"{report.by} set the position to {plain(qty)}, from {before}: {report.reason}"
-        alert_on_report(ledger, book, AlertKind.POSITION_LOADED, message, report, now)
+        alert_on_operator(ledger, book, AlertKind.POSITION_LOADED, message, report, now)
     elif qty != position.qty and (position.is_known or position.qty):
         message = (
             f"The OMS reports a position of {plain(qty)} where the ledger had {plain(position.qty)}. "
@@ -82,6 +82,17 @@ def alert_on_report(ledger: Ledger, book: Book, kind: str, message: str, report:
     alert = Alert(kind, message, now, book.account.name, book.symbol, by=report.by, position=report.position)
     alert.limit, alert.seen = double(book.position.qty) if book.position.is_known else None, report.price
     ledger.alert(alert)
+
+
+def alert_on_operator(ledger: Ledger, book: Book, kind: str, message: str, report: Execution, now: int) -> None:
+    """An operator's report has an alert of its own, unless it is a row of a statement. Those share one."""
+    account, rows = book.account, report.statement_rows
+    if rows is None:
+        alert_on_report(ledger, book, kind, message, report, now)
+    elif account.statement_sent_at != report.sent_at:
+        account.note_statement(report.sent_at)
+        message = f"{report.by} loads a statement of {rows:,} positions and prices: {report.reason}"
+        ledger.alert(Alert(AlertKind.POSITION_LOADED, message, now, account.name, by=report.by, count=rows))
 
 
 def lose_position(
