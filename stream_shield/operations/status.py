@@ -127,7 +127,7 @@ def _stops(projections: list[Projection], scope: Scope) -> list[StopRow]:
                 shown = rows.setdefault(key, row)
                 if key not in before or key not in after:
                     shown.state = "pending" if key in after else "resume pending"
-    return sorted(rows.values(), key=lambda row: row.since)
+    return sorted(rows.values(), key=lambda row: (row.since, row.symbol or ""))
 
 
 def _pending(projections: list[Projection], scope: Scope) -> list[PendingRow]:

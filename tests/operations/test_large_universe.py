@@ -8,7 +8,7 @@ SYMBOLS = ["AAA", *(f"S{number:04}" for number in range(2999))]
 def test_the_day_starts_with_one_summary_and_one_alert_and_status_fits_a_screen(rig, cli, saved):
     rig.init(patient_limits(symbols=SYMBOLS)).start()
     statement = saved("symbol,position,close\n" + "".join(f"{symbol},10,50\n" for symbol in SYMBOLS[:-2]))
-    options = "--account desk --as-of 2026-01-02T17:00Z --reason open --by ops --yes".split()
+    options = ["--account", "desk", "--as-of", "2026-01-02T17:00Z", "--reason", "open", "--by", "ops", "--yes"]
     loaded = cli("positions", "load", statement, *options)
     assert (loaded.code, loaded.rows[-1], len(loaded.rows) < 50) == (0, "Books: 2,998 loaded.", True)
     assert "2 books that the file leaves out stay UNKNOWN" in loaded.err

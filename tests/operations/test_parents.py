@@ -7,7 +7,7 @@ from stream_shield.cli.options.times import time_to_come
 from stream_shield.errors import InputError
 from stream_shield.model.exact import SECOND
 
-PLACE = "parents place --account desk --symbol AAA --policy rl --end +1h --by pm".split()
+PLACE = ["parents", "place", "--account", "desk", "--symbol", "AAA", "--policy", "rl", "--end", "+1h", "--by", "pm"]
 
 
 def test_a_parent_is_placed_worked_amended_and_cancelled(rig, cli):

@@ -112,7 +112,7 @@ def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     change = f"{plain(ratio)} for 1, from {plain(position.qty)} to {plain(qty)}"
     message = f"{report.by} booked a split of {change}: {report.reason}"
     alert_on_report(ledger, book, AlertKind.SPLIT_BOOKED, message, report, now)
-    shown_at = _split_mark(book, ratio)
+    shown_at = _split_mark(book, ratio, is_restated=qty == position.qty)
     episode = book.episode
     if (
         episode is not None
@@ -129,7 +129,7 @@ def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     reassess(ledger, book, now)
 
 
-def _split_mark(book: Book, ratio: int) -> Jump | None:
+def _split_mark(book: Book, ratio: int, is_restated: bool) -> Jump | None:
     """If the feed has shown the split already, its jump was booked as profit or loss: undo that, and return it."""
     mark, portfolio, jump = book.mark, book.account.portfolio, book.mark.jump
     if mark.price is None or mark.reference is None:
@@ -137,7 +137,7 @@ def _split_mark(book: Book, ratio: int) -> Jump | None:
     mark.note_jump(None)
     if jump is not None and _is_nearer(jump.before, jump.after * ratio // SCALE, jump.after):
         # Until the position is restated, the old quantity goes on being valued at the new price.
-        price = mark.price if book.position.qty == jump.position else jump.after
+        price = jump.after if is_restated else mark.price
         book.book_profit(jump.position * price * (ratio - SCALE) // SCALE)
         if jump.position:
             portfolio.restart_peak(jump.peak_profit)

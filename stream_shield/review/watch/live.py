@@ -46,15 +46,11 @@ class LiveFeed:
     def limits(self, version: int) -> Limits | None:
         """None for a version that is `VERSIONS_KEPT` or more behind the newest."""
         if version > self._newest:
-            lasting = None
-            for _, command, number, limits, refusal in history(self._connection):
-                if isinstance(command, Command) and command.kind == "SET_LIMITS" and limits and refusal is None:
-                    self._limits[number] = limits
-                    if command.until is None:
-                        lasting = limits
-                    elif lasting is not None:
-                        # When temporary limits lapse, those before them return under the next number.
-                        self._limits[number + 1] = lasting
-                    self._limits = {n: each for n, each in self._limits.items() if n > number - VERSIONS_KEPT}
+            for item in history(self._connection):
+                if item.limits is not None and item.version not in self._limits:
+                    self._limits[item.version] = item.limits
+                    if item.fallback is not None:
+                        self._limits[item.version + 1] = item.fallback
+                    self._limits = {n: each for n, each in self._limits.items() if n > item.version - VERSIONS_KEPT}
             self._newest = max([version, *self._limits])
         return self._limits.get(version)
