@@ -52,9 +52,8 @@ def _ticks(value: object) -> object:
         ):
             raise ValueError("must have from-prices that rise, each a whole number of its own ticks")
         return tuple((float(start), float(tick)) for start, tick in rows)
-    if value is not None and not (
-        type(value) in (int, float) and isinstance(value, int | float) and 0 <= value <= LARGEST
-    ):
+    is_number = isinstance(value, float) or (type(value) is int and value <= LARGEST)
+    if value is not None and not (is_number and isinstance(value, int | float) and value >= 0):
         raise ValueError("must be a number of 0 or more, or a table such as [[0, 0.0001], [1, 0.01]]")
     return value if value is None else float(value)
 

@@ -19,7 +19,7 @@ def test_the_day_starts_with_one_summary_and_one_alert_and_status_fits_a_screen(
     assert (halted.code, "1 of them have no book" in halted.out, len(rig.read("control"))) == (0, True, 2)
     rows = cli("status").rows
     assert len(rows) < 15
-    assert rows[4].startswith("HALT --symbol AAA --symbol S0000 --symbol S0001 and 498 more symbols applied")
+    assert rows[4].startswith("HALT --symbol AAA --symbol NOBOOK --symbol S0000 and 498 more symbols applied")
     assert rows[8].startswith("POSITION UNKNOWN desk 2 S2997, S2998")
     assert rows[12].startswith("desk live 2,998 1,499,000 0 0 0 0")
     assert len(cli("status", "--all").rows) > 3500

@@ -103,8 +103,11 @@ def test_old_prices_after_a_split_is_booked_neither_mark_nor_trade(side):
     assert (desk.propose(side), desk.book().mark, desk.profit) == ((0, "SUSPECT_QUOTE"), 50, 0)
 
 
-def test_a_real_move_between_the_feed_s_split_and_its_booking_counts_on_the_new_quantity(side):
+@pytest.mark.parametrize("is_restated_first", [False, True])
+def test_a_real_move_between_the_feed_s_split_and_its_booking_counts_on_the_new_quantity(side, is_restated_first):
     desk = Trading(100 * side)
+    if is_restated_first:
+        desk.position(200.0 * side)
     desk.jump(50)
     desk.run(1, 51)
     split(desk, 2, 200 * side)

@@ -241,3 +241,22 @@ def test_parents_only_cancels_an_episode_s_orders_and_still_clears_it(side):
     desk.report(2, "CANCELED")
     assert desk.propose(-side, left=0) == (0, "PARENT_REQUIRED")
     assert desk.run(100) == [(93, -50 * side)]
+
+
+def test_a_revision_that_two_senders_pick_is_told_and_a_cancel_counts_either_way():
+    desk = Trading()
+    give(desk, 100)
+    assert alerts(give(desk, 100, by="oms")) == []
+    assert alerts(give(desk, 10, by="oms")) == ["PARENT_REFUSED"]
+    assert desk.propose(20, **P1) == (20,)
+    give(desk, 100, by="oms", cancelled=True)
+    assert desk.propose(20, **P1) == (0, "PARENT_INACTIVE")
+
+
+def test_a_question_waits_for_no_quote_and_its_refusal_is_no_interception():
+    desk = Trading()
+    give(desk, 70)
+    (answer,) = desk.offer(0, asks_range=True, quote_seq=10**9, **P1)
+    assert (answer.min_qty, answer.max_qty, answer.parent_qty_left) == (0, 70, 70)
+    (answer,) = desk.offer(0, asks_range=True, parent_id="unheard-of")
+    assert (answer.max_qty, answer.reason_codes, answer.is_intercepted) == (0, ("PARENT_UNKNOWN",), False)
