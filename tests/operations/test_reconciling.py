@@ -114,7 +114,7 @@ def test_names_that_the_limits_do_not_know_need_a_choice(rig, cli, load):
     rig.init()
     for rows, message in (
         ("U123,AAA,1", "line 2: account 'U123' is not in the limits"),
-        ("desk,AAA,1\ndesk,Total,1", "line 3: desk has no book in 'Total'"),
+        ("desk,AAA,1\ndesk,ZZZ,1", "line 3: desk has no book in 'ZZZ'"),
         ("desk,AAA,1\ndesk,aaa,2", "lines 2 and 3 both give desk/AAA"),
         ("", "no rows"),
     ):

@@ -39,11 +39,14 @@ def test_status_shows_a_book_served_and_then_with_the_shield_down_what_waits_for
     rig.command("RESUME", symbol="BBB")
     monkeypatch.setattr("stream_shield.operations.status.now", lambda: now() + DAY)
     rows = cli("status", "--all").rows
-    assert rows[4].startswith("desk AAA 240 200 UNMARKED (was 100) 60 0 700 1,240 200 500 (new day)")
-    assert rows[4].endswith("(passed) NO HALT of rl (pending)")
+    book = rows[rows.index("Books") + 2]
+    assert book.startswith("desk AAA 240 200 UNMARKED (was 100) 60 0 700 1,240 200 500 (new day)")
+    assert book.endswith("(passed) NO HALT of rl (pending)")
     assert any(row.startswith("REDUCE_ONLY --symbol BBB resume pending") for row in rows)
     assert "HALT --policy rl 0 ann [red]\\x1b[2J" in rows
-    assert f"desk {round(40 * (100 - order.limit_price), 2):g} AAA" in rows
+    assert f"desk live 1 24,000 0 1 0 {round(40 * (100 - order.limit_price), 2):g} AAA" in rows
+    conditions = "NOT SERVED - 1 0", "UNMARKED desk 1 AAA", "NOT CLEARED desk 1 AAA"
+    assert [any(row.startswith(each) for row in rows) for each in conditions] == [True] * 3
     assert rows[-1] == "0 NO - 1 2 1"
 
 

@@ -121,7 +121,8 @@ def test_a_revision_cancels_the_orders_that_no_longer_fit_and_an_older_one_chang
     out = give(desk, qty * side, revision=3, **fields)
     assert (cancels(out), alerts(out)) == (cancelled, [])
     desk.restart()
-    assert give(desk, 900 * side, revision=2) + give(desk, 900 * side, revision=3) == []
+    assert give(desk, 900 * side, revision=2) == []
+    assert alerts(give(desk, 900 * side, revision=3)) == ["PARENT_REFUSED"]
     assert desk.propose(side, **P1)[0] == 0
 
 
