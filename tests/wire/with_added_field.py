@@ -54,7 +54,7 @@ def state():
 
 
 def entries_of(archive):
-    return [entry for page in archive.pages(0, 0) if isinstance(page, EntriesPage) for entry in page.entries]
+    return [entry for page, _ in archive.pages(0, 0) if isinstance(page, EntriesPage) for entry in page.entries]
 
 
 def journal_and_incident():

@@ -98,6 +98,8 @@ class Market:
                     continue
             if is_latest:
                 tape.latest = quote if dated == sent_at else replace(quote, sent_at=dated)
+                if quote.volume is not None and (volume := tape.believe_volume(quote.volume)) != quote.volume:
+                    tape.latest = replace(quote, sent_at=dated, volume=volume)
                 tape.latest_stamp, tape.in_future, sheet.newest = sent_at, False, dated
                 news.append(quote)
                 for watch in tape.watches.values():

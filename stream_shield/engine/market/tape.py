@@ -13,6 +13,8 @@ from stream_shield.model.messages import Quote
 from stream_shield.model.quotes import is_fresh, width
 
 RESETS_TO_ALERT: Final = 3
+VOLUME_JUMP: Final = 0.01
+"""A rise of more than this share of the day's volume, from one quote to the next."""
 ROW: Final = 24
 _pack: Final = Struct("ddq").pack
 _unpack: Final = Struct("ddq").unpack_from
@@ -75,6 +77,8 @@ class Tape:
         """The latest quote's `sent_at` as it came. On the tape, a quote is dated no later than its arrival."""
         self.watches: dict[str, ReferenceWatch] = {}
         """By `reference_rules`."""
+        self._last_volume: float | None = None
+        self._has_volume_jumped = False
         self.young = Sheet(symbol)
         self.old = Sheet(symbol)
         self.turned_at = 0
@@ -85,6 +89,15 @@ class Tape:
         self.kept_for = 0
         self.future_allowed = FOREVER
         self.cited_within = 0
+
+    def believe_volume(self, total: float) -> float | None:
+        """A total that falls or jumps may be a bad tick, so it counts only once the next quote's bears it out."""
+        last, had_jumped = self._last_volume, self._has_volume_jumped
+        self._last_volume = total
+        self._has_volume_jumped = last is not None and total > last * (1 + VOLUME_JUMP)
+        if self._has_volume_jumped:
+            return last if had_jumped else None
+        return total if last is None or total >= last else None
 
     def cited(self, seq: int, now: int, limits: BookLimits) -> Quote | None:
         """The widest fresh quote with this number; failing that a stale one, or None."""
