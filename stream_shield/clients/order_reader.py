@@ -1,0 +1,93 @@
+"""Reads each partition that the OMS's group assigns to this client, from where its checkpoint says."""
+
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable
+
+from confluent_kafka import Message
+
+from stream_shield.clients.order_group import OrderGroup
+from stream_shield.clients.order_partition import OrderPartition, TakenOrder
+from stream_shield.errors import ShieldError
+from stream_shield.kafka.connection import Connection
+from stream_shield.kafka.scan import offset_of
+from stream_shield.kafka.tail import messages_of
+from stream_shield.model.messages import Order
+from stream_shield.wire.codec import UnreadableError
+
+BATCH = 500
+"""The most orders that are read ahead, and so the most that one commit can take."""
+REMEMBERED = 100_000
+"""How many orders and cancels are remembered, to know a repeat."""
+
+
+class OrderReader:
+    def __init__(self, connection: Connection, group: OrderGroup, on_inherited: Callable[[TakenOrder], None]) -> None:
+        """`on_inherited` is given each order that a partition's last owner left unfinished."""
+        self._connection, self._group, self._on_inherited = connection, group, on_inherited
+        self.client_id = uuid.uuid4().hex
+        self._known: dict[int, OrderPartition] = {}
+        """Also those that have been revoked: one that comes back untouched carries on where it was."""
+        self._undecoded: list[Message] = []
+        self._first_offsets: OrderedDict[tuple[str, int | None], int] = OrderedDict()
+
+    @property
+    def partitions(self) -> dict[int, OrderPartition]:
+        """Those that are being read."""
+        return {number: self._known[number] for number in self._group.positioned}
+
+    def read(self, timeout: float) -> None:
+        """Add what has come to each partition's `waiting`, waiting that long at most for a first record."""
+        self._position()
+        self._fetch(timeout)
+
+    def _position(self) -> None:
+        """Start reading the partitions that are newly assigned, or on which a commit has failed."""
+        if not (numbers := self._group.assigned - self._group.positioned):
+            return
+        for number, committed in self._group.committed(numbers).items():
+            partition = self._known.get(number)
+            # No client hands over an order without committing first, so if no other has committed, none has been here.
+            if partition is None or not (committed.client_id == self.client_id or committed == partition.committed):
+                partition = self._known[number] = OrderPartition(committed)
+            partition.committed = committed
+            partition.read_again()
+            self._undecoded = [record for record in self._undecoded if record.partition() != number]
+            self._group.seek(number, partition.read_offset)
+
+    def _fetch(self, timeout: float) -> None:
+        held = len(self._undecoded) + sum(len(partition.waiting) for partition in self.partitions.values())
+        if held < BATCH:
+            self._undecoded += self._group.fetch(BATCH - held, timeout)
+        owned = self.partitions
+        records = [record for record in self._undecoded if record.partition() in owned]
+        with_orders = [record for record in records if record.error() is None]
+        # While a Schema Registry is down, the orders stop short of the records.
+        orders = iter(messages_of(self._connection, "orders", with_orders, timeout) if with_orders else ())
+        self._undecoded = records
+        for count, record in enumerate(records):
+            number, offset = record.partition() or 0, offset_of(record)
+            if record.error() is not None:
+                owned[number].skip_to(offset)
+            elif (order := next(orders, None)) is None:
+                self._undecoded = records[count:]
+                return
+            elif isinstance(order, UnreadableError):
+                raise ShieldError(f"offset {offset} of {self._group.topic} [{number}] is no order: {order}")
+            elif offset >= owned[number].read_offset:
+                self._read_order(owned[number], offset, order)
+        self._undecoded = []
+        for number, partition in owned.items():
+            # An old doubt can lie millions of offsets below the rest.
+            if (needed := partition.first_needed()) > partition.read_offset + BATCH:
+                partition.skip_to(needed)
+                self._group.seek(number, needed)
+
+    def _read_order(self, partition: OrderPartition, offset: int, order: Order) -> None:
+        # The shield sends a cancel again, with a later `sent_at`, until it is answered. That is no mere repeat.
+        key = order.order_id, (order.sent_at if order.action == "CANCEL" else None)
+        is_repeat = self._first_offsets.setdefault(key, offset) != offset
+        if len(self._first_offsets) > REMEMBERED:
+            self._first_offsets.popitem(last=False)
+        if inherited := partition.read(offset, order, is_repeat):
+            self._on_inherited(inherited)
