@@ -151,22 +151,39 @@ def test_its_share_counts_the_volume_since_its_start_and_its_working_orders(side
     desk = Trading()
     desk.mid(100, volume=5000.0)
     give(desk, 500 * side, start_at=desk.now + SECOND, max_participation=0.1)
-    desk.mid(100, volume=9000.0)
+    desk.mid(100, volume=90_000.0)
+    desk.mid(100, volume=90_000.0)
     desk.wait(1)
-    desk.mid(100, volume=9600.0)
+    desk.mid(100, volume=90_600.0)
     desk.restart()
     assert [desk.propose(50 * side, **P1) for _ in range(2)] == [(50 * side,), (10 * side, "PARTICIPATION")]
 
 
-@pytest.mark.parametrize("volume", [None, nan, -1.0, 10.0])
-def test_a_volume_that_is_missing_or_has_fallen_lets_nothing_trade(volume):
+@pytest.mark.parametrize("volume", [None, nan, -1.0, 10.0, 51_000.0, 1e9])
+@pytest.mark.parametrize("is_at_the_start", [False, True])
+def test_one_quote_whose_volume_is_missing_or_falls_or_jumps_lets_nothing_trade(volume, is_at_the_start):
     desk = Trading()
-    desk.mid(100, volume=5000.0)
-    give(desk, 500, max_participation=0.1)
+    desk.mid(100, volume=50_000.0)
+    if not is_at_the_start:
+        give(desk, 500, max_participation=0.1)
     desk.mid(100, volume=volume)
+    if is_at_the_start:
+        give(desk, 500, max_participation=0.1)
     assert desk.propose(50, **P1) == (0, "PARTICIPATION")
-    desk.mid(100, volume=5100.0)
+    for _ in range(2):
+        desk.mid(100, volume=50_000.0)
+        assert desk.propose(50, **P1) == (0, "PARTICIPATION")
+    desk.mid(100, volume=50_100.0)
     assert desk.propose(50, **P1) == (10, "PARTICIPATION")
+
+
+def test_a_volume_that_jumps_with_every_quote_counts_a_quote_late():
+    desk = Trading()
+    desk.mid(100, volume=100.0)
+    give(desk, 500, max_participation=0.1)
+    for total in 200.0, 400.0, 800.0:
+        desk.mid(100, volume=total)
+    assert desk.propose(100, **P1) == (30, "PARTICIPATION")
 
 
 def test_the_shield_completes_a_parent_patiently_and_its_fills_stay(side):
