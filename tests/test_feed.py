@@ -36,7 +36,7 @@ def fields(lines, *names):
 def test_print_writes_simulate_lines_with_recorded_times(feed):
     text = "Ask Price,Bid Price,Ticker,Sequence,Timestamp\n100.02,100.01,ABC,5123107839020,2024-01-02T00:00:00Z\n"
     quote = {"symbol": "ABC", "seq": 5123107839020, "bid": 100.01, "ask": 100.02, "sent_at": JAN_2}
-    assert feed(text, "--print") == (0, [{"type": "quote", "at": JAN_2} | quote], "")
+    assert feed(text, "--print") == (0, [{"type": "quote", "at": JAN_2, "volume": None, "status": None} | quote], "")
 
 
 def test_bad_prices_pass_uncleaned_and_rows_number_the_quotes(feed):

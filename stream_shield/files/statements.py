@@ -136,10 +136,11 @@ def _read_rows(
         raise InputError(f"{table.path} has no as_of column: say when its positions were true, with --as-of")
     written = table.cells("as_of") if table.has("as_of") else None
     is_short_table = _SHORT_TITLE.match(section.title) is not None
+    has_account, has_side = table.has("account"), table.has("side")
     total, count, symbol_above = 0.0, 0, None
     for symbol, position, account, side, time, level, lot, price in table:
         text = "" if written is None else next(written)
-        detail = _detail(table, level, lot)
+        detail = _detail(table, level, lot) if level or lot else "position"
         if not symbol and detail != "position":
             symbol = symbol_above
         if count > 1 and position is not None and abs(position - total) < 1e-6 and TOTAL.fullmatch(symbol or "total"):
@@ -147,12 +148,12 @@ def _read_rows(
             continue
         if not symbol or symbol == "*" or len(symbol) > MAX_NAME or not symbol.isprintable():
             raise table.error("it has no usable symbol: remove the line if it is a total or a note")
-        if account is None and table.has("account"):
+        if account is None and has_account:
             raise table.error("the account is empty: name it on every row")
         if position is None or not is_sane(position):
             raise table.error("the position is empty or not a finite number: write 0 for a flat book")
         total, count, symbol_above = total + position, count + 1, symbol
-        if table.has("side") and position:
+        if has_side and position:
             position = _signed(table, position, side)
         elif is_short_table:
             position = -abs(position)
@@ -176,6 +177,9 @@ def _detail(table: Table, level: str | None, lot: str | None) -> _Detail:
 
 def _with_lots_added_up(path: Path, found: list[tuple[Row, _Detail]], others: list[PassedOver]) -> Iterator[Row]:
     """One row for a symbol's lots: its summary if it has one, which they must add up to, and otherwise their sum."""
+    if all(detail == "position" for _, detail in found):
+        yield from (row for row, _ in found)
+        return
     groups: dict[tuple[str | None, str, int], list[tuple[Row, _Detail]]] = {}
     for row, detail in found:
         groups.setdefault((row.account, row.symbol, row.as_of), []).append((row, detail))

@@ -222,11 +222,13 @@ class _Reading:
         for name, books in self.books.items():
             home = self.accounts[name].get("currency")
             for symbol, book in books.items():
-                if book.get("currency", home) != home:
+                currency = book.get("currency", home)
+                # One that is not text is a fault already, which `_validated` has listed.
+                if currency != home and isinstance(currency, str) and isinstance(home, str | None):
                     # Books that share their settings go on sharing them.
                     if (id(book), home) not in converted:
                         originals.append(book)
-                        converted[id(book), home] = book | rates.between(book["currency"], home, name)
+                        converted[id(book), home] = book | rates.between(currency, home, name)
                     books[symbol] = converted[id(book), home]
 
     def exchanges(self, distinct: Iterable[dict[str, Any]], may_look_up: bool) -> dict[str, ExchangeSession]:

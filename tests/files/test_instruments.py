@@ -212,6 +212,8 @@ def test_the_accounts_caps_must_add_up_under_the_firm_s(text, least):
         (firm("max_daily_loss = 1e9", DOLLARS, YEN), "firm.currency: is required"),
         (firm(DOLLARS, DOLLARS, "max_daily_loss = 0"), "accounts.b.currency: is required"),
         (firm(DOLLARS, DOLLARS, YEN, '[rates]\n"USD/JPY" = "USDJPY"'), "firm.rates: needs a number"),
+        (firm("", "currency = []", YEN, "[symbols.AAA]\ncurrency = 'USD'"), "accounts.a.currency: must be"),
+        (firm("", DOLLARS, YEN, "[symbols.AAA]\ncurrency = []"), "symbols.AAA.currency: must be a valid string"),
         (firm("symbols.AAB.max_inventory = 5"), "firm.symbols.AAB: is no symbol"),
         (firm("max_daily_los = 5"), "the nearest valid one is max_daily_loss"),
         (firm("max_inventory = nan"), "firm.max_inventory: must be"),
