@@ -22,7 +22,7 @@ from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import messages_of
 from stream_shield.model.messages import Execution, Proposal, Quote
-from stream_shield.operations.committed_offsets import Progress
+from stream_shield.operations.committed_offsets import CommittedOffsets
 from tests.limits import limits_text
 from tests.rig import Rig, eventually
 
@@ -76,7 +76,7 @@ def measure(rig, quiet, rates, seconds):
     publisher.flush()
     # Reading the decisions any sooner would take a core from the shield.
     end = rig.connection.end_offset("proposals", partition)
-    with Progress(rig.connection, "proposals") as progress:
+    with CommittedOffsets(rig.connection, "proposals") as progress:
         assert not progress.wait_past({partition: end - 1}, 600)
 
     def all_decided():
