@@ -162,7 +162,7 @@ def test_bad_input_names_its_cause(read, universe, limits, message):
     assert "--" not in str(error.value)
 
 
-def test_the_manual_s_example_is_valid_and_every_command_reads_it(read, tmp_path, capsys):
+def test_the_manual_s_example_is_checked_and_simulated(read, tmp_path, capsys):
     example, firm = blocks("docs/instruments.md", "toml")[:2]
     (tmp_path / "instruments.csv").write_text(blocks("docs/instruments.md", "csv")[0])
     assert read("", example + firm).firm["max_gross_exposure"] == 5e6
