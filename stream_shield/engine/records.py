@@ -118,6 +118,7 @@ class Jump(Record):
     after: int
     position: int
     peak_profit: int
+    at: int
 
 
 class MarkRecord(Record):

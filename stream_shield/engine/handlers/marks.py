@@ -1,5 +1,7 @@
 """What moves a book's mark: its reference, a price given by hand, a split, or its age."""
 
+from typing import Final
+
 from stream_shield.engine.entries import Marked
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.handlers.reports.positions import alert_on_operator, alert_on_report
@@ -8,8 +10,11 @@ from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
 from stream_shield.engine.records import Anchor, Jump
 from stream_shield.model.alert_kinds import AlertKind
-from stream_shield.model.exact import SCALE, double, exact, plain
+from stream_shield.model.exact import SCALE, SECOND, double, exact, plain
 from stream_shield.model.messages import Alert, Execution
+
+SPLIT_BOOKED_WITHIN: Final = 7 * 86_400 * SECOND
+"""An older jump was a real move."""
 
 
 def mark_books(ledger: Ledger, entry: Marked) -> None:
@@ -27,7 +32,7 @@ def mark_books(ledger: Ledger, entry: Marked) -> None:
                 # As with the daily budget, the feed's clock must agree. A gap overnight counts in the new day.
                 turn_day(ledger, book.account, min(now, reference.quoted_at), now)
             price, episode = exact(reference.price), book.episode
-            _book_move(book, price)
+            _book_move(book, price, now)
             book.mark.move(price, reference)
             if episode is not None and episode.anchor is None and reference.firm_at is not None:
                 episode.anchor_at(Anchor(price, price, now))
@@ -36,11 +41,11 @@ def mark_books(ledger: Ledger, entry: Marked) -> None:
         reassess(ledger, each, now)
 
 
-def _book_move(book: Book, price: int) -> None:
+def _book_move(book: Book, price: int, now: int) -> None:
     mark, qty, portfolio = book.mark, book.position.qty, book.account.portfolio
     if mark.price is not None and mark.reference is not None and price != mark.price:
         if book.limits.is_jump(double(price), double(price), mark.reference):
-            mark.note_jump(Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit))
+            mark.note_jump(Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit, at=now))
         profit = qty * (price - mark.price)
         book.book_profit(min(0, profit) if mark.predates_position else profit)
 
@@ -87,13 +92,13 @@ def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> Non
     if mark.quoted_at is not None and mark.by_hand_until is None and not mark.has_expired:
         is_fresh = now - mark.quoted_at <= book.limits.max_quote_age
         if is_fresh or (dated < mark.quoted_at and now - mark.quoted_at <= book.limits.max_mark_age):
-            message = f"The mark of {plain(price)} from {report.by} is not used: the book has a newer believed quote."
+            message = f"The mark of {plain(price)} from {report.by or 'the OMS'} is not used: the book has a newer believed quote."
             alert_on_operator(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
             return
-    message = f"{report.by} marked the book at {plain(price)} for the day: {report.reason}"
+    message = f"{report.by or 'The OMS'} marked the book at {plain(price)} for the day: {report.reason}"
     alert_on_operator(ledger, book, AlertKind.MARKED_BY_HAND, message, report, now)
     turn_day(ledger, book.account, now, now)
-    _book_move(book, price)
+    _book_move(book, price, now)
     mark.set_by_hand(price, now, book.account.limits.day_ends_after(now))
     reassess(ledger, book, now)
 
@@ -106,13 +111,13 @@ def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     if any(parent.state != "ENDED" and parent.unfilled for parent in book.parents.due):
         why = "it has open parents, whose quantities and prices are in the old units: cancel them first"
     if why is not None:
-        message = f"The split from {report.by} is refused: {why}."
+        message = f"The split from {report.by or 'the OMS'} is refused: {why}."
         alert_on_report(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
         return
     change = f"{plain(ratio)} for 1, from {plain(position.qty)} to {plain(qty)}"
-    message = f"{report.by} booked a split of {change}: {report.reason}"
+    message = f"{report.by or 'The OMS'} booked a split of {change}: {report.reason}"
     alert_on_report(ledger, book, AlertKind.SPLIT_BOOKED, message, report, now)
-    shown_at = _split_mark(book, ratio, is_restated=qty == position.qty)
+    shown_at = _split_mark(book, ratio, now, is_restated=qty == position.qty)
     episode = book.episode
     if (
         episode is not None
@@ -129,13 +134,14 @@ def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     reassess(ledger, book, now)
 
 
-def _split_mark(book: Book, ratio: int, is_restated: bool) -> Jump | None:
+def _split_mark(book: Book, ratio: int, now: int, is_restated: bool) -> Jump | None:
     """If the feed has shown the split already, its jump was booked as profit or loss: undo that, and return it."""
     mark, portfolio, jump = book.mark, book.account.portfolio, book.mark.jump
     if mark.price is None or mark.reference is None:
         return None
     mark.note_jump(None)
-    if jump is not None and _is_nearer(jump.before, jump.after * ratio // SCALE, jump.after):
+    is_recent = jump is not None and now - jump.at <= SPLIT_BOOKED_WITHIN
+    if jump is not None and is_recent and _is_nearer(jump.before, jump.after * ratio // SCALE, jump.after):
         # Until the position is restated, the old quantity goes on being valued at the new price.
         price = jump.after if is_restated else mark.price
         book.book_profit(jump.position * price * (ratio - SCALE) // SCALE)

@@ -96,6 +96,15 @@ def test_a_split_leaves_no_profit_or_loss_whichever_comes_first(side, ratio, ord
     assert desk.simulation.engine.view.accounts()["desk"].valuation().fall == 0
 
 
+def test_a_real_gap_of_long_ago_is_not_taken_for_the_split(side):
+    desk = Trading(100 * side)
+    desk.jump(50)
+    desk.wait(8 * 86_400)
+    desk.mid(50)
+    split(desk, 2, 200 * side)
+    assert (desk.book().mark, desk.profit) == (25, -5000 * side)
+
+
 def test_old_prices_after_a_split_is_booked_neither_mark_nor_trade(side):
     desk = Trading(100 * side)
     split(desk, 2, 200 * side)
