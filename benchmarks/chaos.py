@@ -22,7 +22,7 @@ from benchmarks.chaos_venue import RemoteVenue
 from stream_shield.demo.background import Background
 from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.settings import Settings
-from stream_shield.service.restore import read_state, rebuild
+from stream_shield.service.state.restore import read_state, rebuild
 from tests.rig import Rig, eventually
 
 PARTITIONS = 3

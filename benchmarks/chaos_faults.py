@@ -21,7 +21,7 @@ from tests.rig import eventually
 FORGETFUL_SHIELD = """
 from stream_shield.cli.main import main
 from stream_shield.engine.records import BookRecord
-from stream_shield.service import restore
+from stream_shield.service.state import restore
 exact = restore.rebuild
 def forgetful(records, *arguments):
     for book in records:

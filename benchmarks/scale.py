@@ -24,7 +24,7 @@ from stream_shield.kafka.connection import now
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
 from stream_shield.model.messages import Execution, Proposal, Quote
-from stream_shield.service.stored_state import last_progress
+from stream_shield.service.state.stored_state import last_progress
 from tests.rig import Rig, eventually, patient_limits
 
 PARTITIONS, ROUND = 4, 10_000

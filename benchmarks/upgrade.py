@@ -24,7 +24,7 @@ from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.kafka.connection import now
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import Settings
-from stream_shield.service.restore import committed_offsets
+from stream_shield.service.state.restore import committed_offsets
 from tests.kafka.upgrade import JSON_TOPICS, LIMITS, OldPrograms, trade_after, trade_before
 from tests.rig import Rig
 

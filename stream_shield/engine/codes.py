@@ -1,8 +1,8 @@
 """Every reason code, gathered from admission and the controls, in the order that they run."""
 
-from stream_shield.engine.controls.admission_codes import ADMISSION
-from stream_shield.engine.controls.admission_codes import DATA_FAILURES as DATA_FAILURES
 from stream_shield.engine.controls.chain import CHAIN
+from stream_shield.engine.handlers.proposals.admission_codes import ADMISSION
+from stream_shield.engine.handlers.proposals.admission_codes import DATA_FAILURES as DATA_FAILURES
 
 GUARDS: dict[str, dict[str, str]] = {
     title: {code.name: code.meaning for code in codes}

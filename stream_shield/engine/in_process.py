@@ -6,9 +6,9 @@ from numbers import Real
 from typing import Any, Final, SupportsFloat
 
 from stream_shield.engine.actions import ExecutionState, SafeAction
-from stream_shield.engine.controls import admission_codes
 from stream_shield.engine.controls.chain import IN_PROCESS_CHAIN, run_chain
 from stream_shield.engine.controls.ticket import Ticket
+from stream_shield.engine.handlers.proposals import admission_codes
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import Book, empty_book
 from stream_shield.engine.records import AccountRecord

@@ -19,7 +19,7 @@ from stream_shield.kafka.settings import OMS_TOPICS, OmsTopic
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.messages import Alert, Command, Execution, Parent
 from stream_shield.operations.sending import covered_partitions
-from stream_shield.service.restore import read_state, rebuild
+from stream_shield.service.state.restore import read_state, rebuild
 
 READERS = 8
 

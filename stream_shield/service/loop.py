@@ -15,15 +15,15 @@ from stream_shield.kafka.settings import OMS_TOPICS, Topic
 from stream_shield.kafka.topics import check_topics
 from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.service.batch import Observer
-from stream_shield.service.control import Control
+from stream_shield.service.inputs.control import Control
+from stream_shield.service.inputs.quotes import Quotes
+from stream_shield.service.inputs.topic_watch import LayoutWatch
 from stream_shield.service.membership import Membership
-from stream_shield.service.ownership import Ownership
-from stream_shield.service.quotes import Quotes
-from stream_shield.service.restore import partitions_changed
 from stream_shield.service.runtime import SYSTEM_CLOCK, Clock, Executor, ThreadExecutor
 from stream_shield.service.session import SessionContext
 from stream_shield.service.sessions import RETRY_AFTER, Sessions
-from stream_shield.service.topic_watch import LayoutWatch
+from stream_shield.service.state.ownership import Ownership
+from stream_shield.service.state.restore import partitions_changed
 from stream_shield.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)

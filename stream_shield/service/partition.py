@@ -18,8 +18,8 @@ from stream_shield.kafka.settings import MessageTopic, OmsTopic
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Command, Decision, Order, Proposal, Trace
 from stream_shield.service.batch import AfterCommit, Batch, BatchContents, Observer, Writes
-from stream_shield.service.restore import Restored
-from stream_shield.service.shedding import Shedder
+from stream_shield.service.inputs.shedding import Shedder
+from stream_shield.service.state.restore import Restored
 from stream_shield.storage.journal import ENTRIES_KEY, SNAPSHOT_KEY, entry_pages, snapshot_pages
 from stream_shield.storage.state import encode_state
 from stream_shield.telemetry.headers import headers_of, trace_from

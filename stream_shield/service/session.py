@@ -16,13 +16,13 @@ from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Quote
 from stream_shield.service.batch import Observer
 from stream_shield.service.committer import Committer
-from stream_shield.service.control import Control
+from stream_shield.service.inputs.control import Control
+from stream_shield.service.inputs.quotes import Quotes
+from stream_shield.service.inputs.read_barrier import ReadBarrier
+from stream_shield.service.inputs.shedding import MIN_BACKLOG, Shedder
 from stream_shield.service.partition import Partition
-from stream_shield.service.quotes import Quotes
-from stream_shield.service.read_barrier import ReadBarrier
-from stream_shield.service.restore import Restored, take_over
 from stream_shield.service.runtime import Clock, Executor
-from stream_shield.service.shedding import MIN_BACKLOG, Shedder
+from stream_shield.service.state.restore import Restored, take_over
 from stream_shield.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ import pytest
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.topics import TOPICS
-from stream_shield.service.ownership import Ownership
-from stream_shield.service.stored_state import last_progress
+from stream_shield.service.state.ownership import Ownership
+from stream_shield.service.state.stored_state import last_progress
 from stream_shield.storage.state import encode_state
 from tests.faults.tampering import refusal, serve
 from tests.rig import Rig, eventually

@@ -19,9 +19,9 @@ from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.topics import Layout
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Command, Execution, Proposal, Quote
-from stream_shield.service import restore
 from stream_shield.service.loop import Loop
 from stream_shield.service.runtime import Clock
+from stream_shield.service.state import restore
 from stream_shield.storage.journal import EntriesPage, decode_page
 from stream_shield.telemetry.tracing import Tracing
 from tests.faults.fake_kafka import Cluster, FakeConnection, failure

@@ -10,9 +10,10 @@ from confluent_kafka import KafkaException, TopicPartition
 from stream_shield.engine.market.market import Market
 from stream_shield.kafka.connection import Connection, now
 from stream_shield.kafka.topics import read_layout
-from stream_shield.service import restore, transactor
+from stream_shield.service import transactor
 from stream_shield.service.membership import Membership
 from stream_shield.service.partition import Partition
+from stream_shield.service.state import restore
 from stream_shield.service.transactor import Transactor, transactional_ids
 from stream_shield.telemetry.tracing import Tracing
 from tests.faults.tampering import outcome, serve

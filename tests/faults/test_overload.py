@@ -11,8 +11,8 @@ from stream_shield.kafka.connection import now, owns
 from stream_shield.kafka.scan import scan
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Alert, Decision
+from stream_shield.service.inputs.shedding import MIN_BACKLOG, STALE_PER_SECOND
 from stream_shield.service.runtime import Clock
-from stream_shield.service.shedding import MIN_BACKLOG, STALE_PER_SECOND
 from stream_shield.storage.journal import EntriesPage, decode_page
 from tests.faults.tampering import OWN_POSITION, outcome
 from tests.rig import eventually, patient_limits

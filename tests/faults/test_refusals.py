@@ -8,7 +8,7 @@ from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import partition_of
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.topics import TOPICS, create_topics, read_layout
-from stream_shield.service.restore import take_over
+from stream_shield.service.state.restore import take_over
 from tests.faults.tampering import Tampered, delete_topic, outcome, refusal, serve, start_on
 from tests.rig import eventually, patient_limits
 

@@ -10,8 +10,8 @@ from stream_shield.kafka.connection import now
 from stream_shield.kafka.scan import scan
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Execution
-from stream_shield.service.restore import read_state
 from stream_shield.service.runtime import Clock
+from stream_shield.service.state.restore import read_state
 from stream_shield.storage.state import encode_state
 from tests.faults.tampering import configure, outcome
 from tests.rig import eventually, patient_limits

@@ -6,7 +6,7 @@ from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
 from stream_shield.limits.file import parse_limits
 from stream_shield.model.exact import SECOND
 from stream_shield.model.offset_runs import count_in
-from stream_shield.service.shedding import STALE_PER_SECOND, Shedder
+from stream_shield.service.inputs.shedding import STALE_PER_SECOND, Shedder
 from tests.limits import limits_text
 
 NOW = 1_800_000_000 * SECOND

@@ -7,8 +7,8 @@ from stream_shield.errors import ShieldError
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.topics import create_topics
 from stream_shield.review.replay import repair
-from stream_shield.service import stored_state
-from stream_shield.service.restore import read_state
+from stream_shield.service.state import stored_state
+from stream_shield.service.state.restore import read_state
 from stream_shield.storage import live_records
 from stream_shield.storage.state import encode_state
 from tests.faults.tampering import delete_topic, outcome, refusal

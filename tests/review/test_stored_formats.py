@@ -22,7 +22,7 @@ from stream_shield.review.replay.replay import Replay
 from stream_shield.review.replay.what_if import WhatIf
 from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.selection import Selection, trace_id
-from stream_shield.service.restore import rebuild
+from stream_shield.service.state.restore import rebuild
 from stream_shield.storage.journal import EntriesPage, decode_page
 from stream_shield.storage.state import decode_state, encode_state
 from stream_shield.wire.avro import AvroCodec

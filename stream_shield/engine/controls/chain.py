@@ -3,9 +3,8 @@
 from typing import Final
 
 from stream_shield.engine.controls.budgets import BUDGETS
-from stream_shield.engine.controls.clearance import CLEARANCE
+from stream_shield.engine.controls.clearance import CLEARANCE, HORIZON
 from stream_shield.engine.controls.control import Control
-from stream_shield.engine.controls.horizon import HORIZON
 from stream_shield.engine.controls.lots import LOTS
 from stream_shield.engine.controls.message_rate import RATE
 from stream_shield.engine.controls.order_size import ORDER_SIZE

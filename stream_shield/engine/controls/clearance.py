@@ -1,6 +1,6 @@
 """Near the deadline, whatever was proposed becomes a slice towards the target, or of what is left of a parent.
 
-No other control can raise a size.
+No other control can raise a size. With nothing to clear, an episode still adds no risk that clearance would only undo.
 """
 
 from typing import Final
@@ -37,3 +37,18 @@ class Clearance(Control):
 
 
 CLEARANCE: Final = Clearance("Terminal clearance", TERMINAL_CLEARANCE, LIMIT_PRICE_DROPPED)
+
+TERMINAL_HORIZON: Final = Code(
+    "TERMINAL_HORIZON", "the deadline was near, so only orders towards flat could go", counts_working=True
+)
+
+
+class Horizon(Control):
+    def check(self, t: Ticket) -> None:
+        limits = t.book.limits
+        horizon = limits.terminal_horizon
+        if t.time_left <= horizon and limits.clears and t.parent is None:
+            t.clip(TERMINAL_HORIZON, t.room_to_exit, seconds(horizon), seconds(t.time_left), t.own_time_left <= horizon)
+
+
+HORIZON: Final = Horizon("Terminal horizon", TERMINAL_HORIZON)

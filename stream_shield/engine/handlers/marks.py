@@ -45,7 +45,9 @@ def _book_move(book: Book, price: int, now: int) -> None:
     mark, qty, portfolio = book.mark, book.position.qty, book.account.portfolio
     if mark.price is not None and mark.reference is not None and price != mark.price:
         if book.limits.is_jump(double(price), double(price), mark.reference):
-            mark.note_jump(Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit, at=now))
+            mark.note_jump(
+                Jump(before=mark.price, after=price, position=qty, peak_profit=portfolio.peak_profit, at=now)
+            )
         profit = qty * (price - mark.price)
         book.book_profit(min(0, profit) if mark.predates_position else profit)
 

@@ -18,8 +18,8 @@ from stream_shield.kafka.settings import OMS_TOPICS
 from stream_shield.model.messages import Proposal
 from stream_shield.review.archive.pages import is_start
 from stream_shield.review.archive.topics import Topics
-from stream_shield.service.restore import committed_offsets, first_progress, owned_by_another
-from stream_shield.service.stored_state import StoredState, last_progress, read_unverified
+from stream_shield.service.state.restore import committed_offsets, first_progress, owned_by_another
+from stream_shield.service.state.stored_state import StoredState, last_progress, read_unverified
 from stream_shield.service.transactor import transactional_ids
 from stream_shield.storage.journal import EntriesPage, Page
 from stream_shield.storage.live_records import LiveRecords

@@ -2,7 +2,10 @@
 
 from math import inf
 
-from stream_shield.engine.controls.admission_codes import (
+from stream_shield.engine.controls.ticket import Code
+from stream_shield.engine.entries import Joined
+from stream_shield.engine.handlers.parents import is_active, record_parent
+from stream_shield.engine.handlers.proposals.admission_codes import (
     DATA_INTEGRITY,
     DUPLICATE,
     EPISODE_CONFLICT,
@@ -20,9 +23,6 @@ from stream_shield.engine.controls.admission_codes import (
     STALE_QUOTE,
     SUSPECT_QUOTE,
 )
-from stream_shield.engine.controls.ticket import Code
-from stream_shield.engine.entries import Joined
-from stream_shield.engine.handlers.parents import is_active, record_parent
 from stream_shield.engine.handlers.reassess import reassess
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger

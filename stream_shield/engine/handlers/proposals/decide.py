@@ -5,13 +5,6 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from stream_shield.engine.controls.admission_codes import (
-    DATA_FAILURES,
-    NOT_OWN_ORDER,
-    NOT_PERMITTED,
-    ORDER_ENDED,
-    WRONG_PARTITION,
-)
 from stream_shield.engine.controls.chain import CHAIN, run_chain
 from stream_shield.engine.controls.ticket import Ticket
 from stream_shield.engine.entries import CancelRequested, Joined
@@ -19,6 +12,13 @@ from stream_shield.engine.handlers.cancels import cancel
 from stream_shield.engine.handlers.clearance_risk import held_back_by, warn
 from stream_shield.engine.handlers.parents import follow_parent
 from stream_shield.engine.handlers.proposals.admission import admit, own_order, parent_named, veto
+from stream_shield.engine.handlers.proposals.admission_codes import (
+    DATA_FAILURES,
+    NOT_OWN_ORDER,
+    NOT_PERMITTED,
+    ORDER_ENDED,
+    WRONG_PARTITION,
+)
 from stream_shield.engine.handlers.proposals.routing import route, run_controls, send_decision
 from stream_shield.engine.handlers.proposals.tickets import open_ticket
 from stream_shield.engine.handlers.sessions import watch_calendar

@@ -15,7 +15,7 @@ from stream_shield.kafka.control_log import history
 from stream_shield.kafka.scan import scan
 from stream_shield.kafka.settings import OMS_TOPICS, Topic
 from stream_shield.kafka.topics import Layout
-from stream_shield.service.stored_state import last_progress, read_verified
+from stream_shield.service.state.stored_state import last_progress, read_verified
 from stream_shield.storage.live_records import LiveRecords
 from stream_shield.storage.progress import Progress
 

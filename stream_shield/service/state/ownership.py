@@ -17,8 +17,8 @@ from confluent_kafka.admin import AdminClient
 from stream_shield.errors import ShieldError
 from stream_shield.kafka.connection import QUICK_FAILOVER, TIMEOUT, Connection, UnreachableError
 from stream_shield.kafka.scan import DENIED, scan
-from stream_shield.service.restore import committed_offsets, owned_by_another
-from stream_shield.service.stored_state import last_progress
+from stream_shield.service.state.restore import committed_offsets, owned_by_another
+from stream_shield.service.state.stored_state import last_progress
 
 log = logging.getLogger(__name__)
 

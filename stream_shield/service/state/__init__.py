@@ -1,0 +1,1 @@
+"""Whose the stored state is, and reading it back whole."""
