@@ -94,7 +94,7 @@ def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> Non
     if mark.quoted_at is not None and mark.by_hand_until is None and not mark.has_expired:
         is_fresh = now - mark.quoted_at <= book.limits.max_quote_age
         if is_fresh or (dated < mark.quoted_at and now - mark.quoted_at <= book.limits.max_mark_age):
-            message = f"The mark of {plain(price)} from {report.by or 'the OMS'} is not used: the book has a newer believed quote."
+            message = f"The mark of {plain(price)} is not used: the book has a newer believed quote."
             alert_on_operator(ledger, book, AlertKind.POSITION_REFUSED, message, report, now)
             return
     message = f"{report.by or 'The OMS'} marked the book at {plain(price)} for the day: {report.reason}"
