@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stream_shield.engine.entries import Commanded, Joined, Reported
 from stream_shield.engine.records import OrderRecord, WaitingProposal
-from stream_shield.model.messages import Alert, Command, Decision, Order, Proposal, Quote
+from stream_shield.model.messages import Alert, Decision, Order, Proposal, Quote
 from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.storage.journal import EntriesPage, decode_page, entry_pages
 from stream_shield.storage.state import decode_state, encode_state
@@ -66,8 +66,7 @@ def journal_and_incident():
     for _ in range(READ_AT_ONCE):
         desk.propose(1, note="proposed")
     desk.report("FILLED", order_id="by hand", side="BUY", cum_qty=1.0, note="reported")
-    desk.engine.command(Command("HALT", "risk", "a test", desk.now, note="commanded"), desk.now)
-    desk.seal()
+    desk.command("HALT", note="commanded")
     for message in desk.outputs:
         message.note = "committed"
     file = IncidentFile(desk.saved(Path("incident.avro")))
@@ -75,6 +74,7 @@ def journal_and_incident():
         last = {type(entry): entry for entry in entries_of(archive)}
         notes = last[Joined].proposal.note, last[Reported].execution.note, last[Commanded].command.note
         assert notes == ("proposed", "reported", "commanded")
+        assert [*archive.control()][-1].note == "commanded"
     for topic, kind in ("decisions", Decision), ("orders", Order), ("alerts", Alert):
         messages = [message for block in file.committed(topic, 0, 0) for message in block]
         assert messages and messages == [message for message in desk.outputs if isinstance(message, kind)]
