@@ -156,6 +156,7 @@ def test_a_window_with_no_decision_still_has_a_report(tmp_path):
 
 def test_a_missing_extra_gets_the_install_command(monkeypatch, capfd):
     monkeypatch.delitem(sys.modules, "stream_shield.review.report.html")
+    monkeypatch.delitem(sys.modules, "stream_shield.pages.html")
     monkeypatch.setitem(sys.modules, "jinja2", None)
     code, _, error = run(capfd, "report")
     assert (code, error.count("\n"), 'pip install ".[report]"' in error) == (1, 1, True)

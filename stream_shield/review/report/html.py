@@ -3,27 +3,24 @@
 from datetime import timedelta, timezone
 from pathlib import Path
 
-import jinja2
-from plotly.offline import get_plotlyjs
-
 from stream_shield.engine.codes import GUARDS
 from stream_shield.files.atomic_write import draft_of
 from stream_shield.model.messages import SHIELD
+from stream_shield.pages.html import packed, write_page
 from stream_shield.review.archive.base import Archive
 from stream_shield.review.closeness import BANDS
 from stream_shield.review.report.book_figures import BookFigures
 from stream_shield.review.report.figures import ReportFigures
-from stream_shield.review.report.page_data import packed, plots_of, table_of
+from stream_shield.review.report.page_data import plots_of, table_of
 from stream_shield.review.report.summary import Opening
 from stream_shield.review.selection import Selection
 from stream_shield.review.times import as_datetime
 from stream_shield.review.wording import counted, percent, quantity
-from stream_shield.version import __version__
 from stream_shield.wire.json import dump_json
 
 PLOTTED_BOOKS = 24
 LISTED_BOOKS = 500
-PAGE = Path(__file__).with_name("page")
+TEMPLATE = Path(__file__).with_name("page") / "report.html"
 
 
 def write_report(archive: Archive, selection: Selection, path: Path) -> list[str]:
@@ -40,15 +37,13 @@ def write_report(archive: Archive, selection: Selection, path: Path) -> list[str
             "guards": [*GUARDS.items()],
         }
         table, shown = table_of(figures)
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-        )
-        environment.filters |= {"quantity": quantity, "percent": percent, "counted": counted, "comma": "{:,}".format}
-        page = environment.get_template("report.html").stream(
+        write_page(
+            TEMPLATE,
+            draft,
+            {"quantity": quantity, "percent": percent, "counted": counted},
             figures=figures,
             source=Path(archive.name).name,
             story=story,
-            version=__version__,
             first=as_datetime(figures.first_at, zone),
             last=as_datetime(figures.last_at, zone),
             books=books,
@@ -59,9 +54,7 @@ def write_report(archive: Archive, selection: Selection, path: Path) -> list[str
             shown=shown,
             plots=packed(dump_json(data)),
             table=table,
-            plotly=get_plotlyjs(),
         )
-        page.dump(str(draft), "utf-8")
     return story.sentences()
 
 

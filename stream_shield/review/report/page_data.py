@@ -1,13 +1,12 @@
 """The data that the report's script draws. Times are milliseconds from the report's first moment."""
 
-import base64
-import gzip
 from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
 from stream_shield.model.messages import SHIELD, Decision
+from stream_shield.pages.html import packed
 from stream_shield.review.report.book_figures import HOLDINGS, STEPS, BookFigures
 from stream_shield.review.report.figures import SLICES_A_BOOK, TABLE_ROWS, ReportFigures
 from stream_shield.review.report.thinning import Series
@@ -18,11 +17,6 @@ from stream_shield.wire.schemas import wire_names
 SLICES_ON_THE_PAGE = 6000
 TABLE_BYTES = 5_000_000
 TABLE_TEXT_BYTES = 40_000_000
-
-
-def packed(text: bytes) -> str:
-    """Gzip and then base64, so that no user's text can close the script element that holds it."""
-    return base64.b64encode(gzip.compress(text, 4, mtime=0)).decode()
 
 
 def plots_of(figures: ReportFigures, books: list[BookFigures]) -> dict[str, Any]:

@@ -1,11 +1,4 @@
-const element = (id) => document.getElementById(id);
-const [BLUE, PALE, RED, AMBER, GREEN, GREY] = ["#1f5fa8", "rgba(31,95,168,0.22)", "#b3261e", "#e69f00", "#2c8c67", "#8c97a3"];
-const COLOURS = [BLUE, AMBER, GREEN, RED, "#8659a8", "#56b4e9", "#8a5a2b", "#cc79a7", "#55616e", "#a6b829"];
 const LANES = { alerts: [AMBER, "triangle-up"], stops: [RED, "square"], limits: [BLUE, "diamond"] };
-
-// Plotly reads a few HTML tags in its labels.
-const asLabel = (text) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
-const asName = (text) => asLabel(text.length > 24 ? text.slice(0, 23) + "…" : text);
 const wrapped = (text) => (text.match(/.{1,80}(\s|$)|.{1,80}/gs) || []).map(asLabel).join("<br>");
 
 function showPlots(data, onZoom) {
@@ -25,13 +18,10 @@ function showPlots(data, onZoom) {
   async function draw(id, title, height, traces, yaxis = {}, more = {}) {
     const plot = element(id), isNew = !plot.data;
     await Plotly.react(plot, traces, {
-      height, shapes: marks, showlegend: true, hovermode: "closest", dragmode: "zoom",
-      title: { text: `<b>${title}</b>`, x: 0, xref: "container", y: 1, yanchor: "top", pad: { t: 12 }, font: { size: 14 } },
-      font: { family: "system-ui, sans-serif", size: 12, color: "#1c2530" },
-      margin: { l: 64, r: 220, t: 32, b: 36, autoexpand: false }, legend: { x: 1.01, y: 1, tracegroupgap: 0 },
-      xaxis: { type: "date", range: times(range), gridcolor: "#eef1f4", hoverformat: "%H:%M:%S.%L" },
-      yaxis: { fixedrange: true, gridcolor: "#eef1f4", zerolinecolor: "#c5ccd4", ...yaxis }, ...more,
-    }, { displayModeBar: false, responsive: true, doubleClick: false, showTips: false });
+      ...plotLayout(title, height), shapes: marks,
+      xaxis: { type: "date", range: times(range), gridcolor: GRID, hoverformat: "%H:%M:%S.%L" },
+      yaxis: { fixedrange: true, gridcolor: GRID, zerolinecolor: "#c5ccd4", ...yaxis }, ...more,
+    }, { ...PLOT_OPTIONS, doubleClick: false });
     if (isNew) {
       plot.on("plotly_relayout", (change) => {
         if ("xaxis.range[0]" in change) zoom(plot.layout.xaxis.range.map((end) => Date.parse(end.replace(" ", "T") + "Z") - origin));
