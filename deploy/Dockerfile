@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t stream-shield:0.2.0 .
+# From the project's root: docker build -f deploy/Dockerfile -t stream-shield:0.3.0 .
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS build

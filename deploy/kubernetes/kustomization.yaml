@@ -6,7 +6,7 @@ labels:
   - pairs: {app.kubernetes.io/name: stream-shield}
     includeSelectors: true
 images:
-  - {name: stream-shield, newName: registry.example.com/stream-shield, newTag: 0.2.0}
+  - {name: stream-shield, newName: registry.example.com/stream-shield, newTag: 0.3.0}
 # The name follows the contents, so a change of settings is a rolling update.
 configMapGenerator:
   - {name: stream-shield, files: [settings.toml]}
