@@ -16,6 +16,12 @@ def require_positive(**values: float) -> None:
             raise InputError(f"{name} must be a finite number above 0, not {value}")
 
 
+def require_not_negative(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 <= value < math.inf:
+            raise InputError(f"{name} must be a finite number, 0 or more, not {value}")
+
+
 def tail_share(confidence: float) -> float:
     if not 0.5 <= confidence < 1:
         raise InputError(f"confidence must be a decimal from 0.5 to below 1, such as 0.95, not {confidence}")
