@@ -18,15 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from stream_shield.engine.simulation import Simulation
-    from stream_shield.limits.instruments import read_limits
     from stream_shield.wire.lines import output_line, read_events
 
-    simulation, out = Simulation(read_limits(args.limits).text), sys.stdout.buffer
+    simulation, out = Simulation.from_file(args.limits), sys.stdout.buffer
     at = None
     with sys.stdin.buffer if args.events == "-" else Path(args.events).open("rb") as file:
         for at, event in read_events(file, args.events):
-            for message in simulation.step(event, at):
-                out.write(output_line(message))
+            out.writelines(map(output_line, simulation.step(event, at)))
+            if args.events == "-":
+                out.flush()  # The program at the other end may be waiting for this answer.
     if at is None:
         raise InputError(f"{args.events} has no events")
     out.writelines(map(output_line, simulation.finish()))

@@ -1,31 +1,85 @@
-"""The engine on its own: one partition that owns every account, and a clock that the caller reads out."""
+"""The whole engine in process: one partition that owns every account, and a clock that the caller moves."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
+from stream_shield.engine.handlers.timers import next_due
 from stream_shield.engine.market.market import Market
-from stream_shield.errors import RLSafetyError
+from stream_shield.engine.views import LedgerView
+from stream_shield.errors import InputError, RLSafetyError
 from stream_shield.limits.file import parse_limits
+from stream_shield.limits.instruments import read_limits
+from stream_shield.limits.resolved import Limits
 from stream_shield.limits.stored import pack_limits
 from stream_shield.limits.versions import limits_command
 from stream_shield.model.messages import Command, Execution, Output, Parent, Proposal, Quote
 
 
 class Simulation:
-    def __init__(self, limits: str) -> None:
-        """`limits` is the text of a limits file."""
+    """Messages in; decisions, orders and alerts out. Times are microseconds since 1970, and `now` is the clock."""
+
+    def __init__(self, limits: Limits | str, now: int = 0) -> None:
+        """`limits` is the text of a limits file, or its resolved form."""
         self.engine = Engine(Bookkeeper(0, lambda account: True), Market())
-        self.engine.start_marking(0)
-        self.now = 0
-        self.step(limits_command(parse_limits(limits), "simulate", "the first limits", 0, based_on=0), 0)
+        self.engine.start_marking(now)
+        self.now = now
+        self._named_books: set[tuple[str, str]] = set()
+        """Only a book that a message has named can have a timer."""
+        resolved = parse_limits(limits) if isinstance(limits, str) else limits
+        self.step(limits_command(resolved, "simulate", "the first limits", now, based_on=0), now)
+
+    @staticmethod
+    def from_file(path: Path | str, now: int = 0) -> "Simulation":
+        return Simulation(read_limits(Path(path)), now)
+
+    @property
+    def view(self) -> LedgerView:
+        """Positions, working orders, parents and stops."""
+        return self.engine.view
+
+    def send(self, message: Quote | Proposal | Parent | Execution | Command) -> list[Output]:
+        """Apply a message at the present time."""
+        return self.step(message, self.now)
+
+    def advance(self, to: int) -> list[Output]:
+        """Move the clock, and fire each timer on the way at its own time."""
+        if to < self.now:
+            raise InputError(f"the clock reads {self.now} microseconds, and cannot advance to {to}")
+        outputs: list[Output] = []
+        while (due := self.next_due()) is not None and due <= to:
+            outputs += self.step(None, due)
+        self.now = to
+        return outputs
+
+    def next_due(self) -> int | None:
+        """The next time at which the shield may act with no message. An OMS that advances no further misses nothing."""
+        engine, now = self.engine, self.now
+        ledger = engine.bookkeeper.ledger
+        times = [engine.view.limits_until]
+        for account, symbol in self._named_books:
+            if (book := ledger.find(account, symbol)) is not None:
+                times.append(next_due(book))
+        for queue in engine.join.queues.values():
+            waiting = queue[0]
+            if (book := ledger.find(waiting.proposal.account, waiting.proposal.symbol)) is not None:
+                times.append(waiting.arrived_at + book.limits.max_quote_wait)
+                times.append(waiting.proposal.sent_at + book.limits.max_proposal_age + 1)
+        earliest: int | None = None
+        for due in times:
+            if due is not None and due > now and (earliest is None or due < earliest):
+                earliest = due
+        return earliest
 
     def step(self, event: Quote | Proposal | Parent | Execution | Command | None, now: int) -> list[Output]:
-        """Apply the event, if any, and then the waits and timers that are due. `engine.journal` holds this step's."""
+        """Jump to `now`, apply the event, and then whatever is due. `engine.journal` holds this step's entries."""
         engine, market, self.now = self.engine, self.engine.market, now
         engine.journal.clear()
+        if isinstance(event, (Proposal, Parent, Execution)) and event.account in engine.view:
+            self._named_books.add((event.account, event.symbol))
         if isinstance(event, Quote):
             news = market.add([event], now)[1]
             while market.notices:

@@ -1,6 +1,7 @@
 """What `stream_shield.training` offers."""
 
 from stream_shield.training.execution_env import ExecutionEnv, shielded_execution_env
+from stream_shield.training.fill_model import FillModel
 from stream_shield.training.objectives.budget_wrappers import LagrangianReward, RealisedRisk
 from stream_shield.training.objectives.gaussian import (
     Market,
@@ -13,6 +14,8 @@ from stream_shield.training.objectives.primal_dual import Solution, solve_exposu
 from stream_shield.training.objectives.reward_wrappers import CVaRReward, ExponentialUtilityReward, MeanVarianceReward
 from stream_shield.training.objectives.risks import CVaR, Drawdown, Leverage, Volatility
 from stream_shield.training.objectives.shadow_price import NotConvergedError, ShadowPrice
+from stream_shield.training.quote_env import QuoteEnv
+from stream_shield.training.recording import Recording
 from stream_shield.training.regime_env import CALM, TURBULENT, RegimeEnv
 from stream_shield.training.shield_wrapper import ShieldWrapper
 
@@ -24,12 +27,15 @@ __all__ = [
     "Drawdown",
     "ExecutionEnv",
     "ExponentialUtilityReward",
+    "FillModel",
     "LagrangianReward",
     "Leverage",
     "Market",
     "MeanVarianceReward",
     "NotConvergedError",
+    "QuoteEnv",
     "RealisedRisk",
+    "Recording",
     "RegimeEnv",
     "ShadowPrice",
     "ShieldWrapper",

@@ -1,0 +1,299 @@
+"""A Gymnasium environment on recorded quotes, behind the whole engine."""
+
+from collections.abc import Iterable, Sequence
+from math import copysign, nan
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_shield.engine.simulation import Simulation
+from stream_shield.errors import InputError
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.doubles import as_double
+from stream_shield.model.exact import LARGEST, SECOND, double, exact, micros
+from stream_shield.model.messages import SHIELD, Quote, Side
+from stream_shield.model.quotes import is_usable
+from stream_shield.training.choices import mask_of
+from stream_shield.training.fill_model import FillModel
+from stream_shield.training.playback import Cursor, Playback
+from stream_shield.training.recording import Recording
+from stream_shield.training.seat import Run, Seat
+
+Observation: TypeAlias = NDArray[np.float32]
+Choice: TypeAlias = float | tuple[float, float]
+
+FEATURES = ("time_left", "qty_left", "side", "spread", "move", "last_move", "least", "most", "quote_age")
+BOUND = 10.0
+MAX_DRAWS = 100
+OPTIONS = frozenset({"start", "side", "qty", "seconds", "market", "feed"})
+
+
+class QuoteEnv(gym.Env[Observation, Any]):
+    """An episode is a parent of `qty` to work within `seconds`, or with no `qty` an episode from flat to flat.
+
+    The reward is the fall in implementation shortfall, in basis points, less the shield's penalty. Each episode has a
+    new engine, with its budgets unspent. docs/training.md describes the arguments, the observation and `info`.
+    """
+
+    def __init__(
+        self,
+        quotes: Path | str | Iterable[Quote],
+        limits: Path | str | Limits,
+        *,
+        qty: float | None = None,
+        side: Side | None = None,
+        seconds: float = 300.0,
+        step_sec: float = 10.0,
+        choices: Sequence[Choice] | None = None,
+        period: Literal["train", "test", "all"] = "train",
+        test_share: float = 0.3,
+        max_gap_sec: float = 60.0,
+        fills: FillModel | None = None,
+        unfilled_bps: float = 10.0,
+        must_complete: bool = True,
+        max_participation: float | None = None,
+        account: str | None = None,
+        symbol: str | None = None,
+        policy_id: str | None = None,
+    ) -> None:
+        self.seat = seat = Seat(limits, account, symbol, policy_id)
+        if period not in ("train", "test", "all"):
+            raise InputError(f"period must be train, test or all, not {period!r}")
+        whole = Recording.read(quotes, seat.symbol) if isinstance(quotes, str | Path) else self._recording_of(quotes)
+        self.recording = whole if period == "all" else whole.split(test_share)[period == "test"]
+        self._terms = {"side": side, "qty": qty, "seconds": seconds}
+        _check_terms(self._terms)
+        self._step = micros(_positive("step_sec", step_sec))
+        self._stretches = self.recording.stretches(micros(max_gap_sec), seat.book_limits.session)
+        self._fills, self._unfilled_bps = fills or FillModel(), unfilled_bps
+        self._parent_terms = {"must_complete": must_complete, "max_participation": max_participation}
+        self._choices = None if choices is None else [_read_choice(choice) for choice in choices]
+        if self._choices is None:
+            self.action_space = gym.spaces.Box(-seat.max_order_size, seat.max_order_size, (1,), np.float64)
+        elif self._choices:
+            self.action_space = gym.spaces.Discrete(len(self._choices))
+        else:
+            raise InputError("choices is empty: list the quantities that the policy may propose")
+        self.observation_space = gym.spaces.Box(-BOUND, BOUND, (len(FEATURES),))
+        self._is_over = True
+
+    def starts(self, seconds: float | None = None) -> list[int]:
+        """The start of each window of the period, back to back. None has a gap or a close of the session in it."""
+        length = micros(_positive("seconds", self._terms["seconds"] if seconds is None else seconds))
+        starts = [start for first, last in self._stretches for start in range(first, last - length + 1, length)]
+        return [start for start in starts if self._has_price(self.recording, start)]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """`options` may fix this episode's `start`, `side`, `qty` and `seconds`.
+
+        They may also give other quotes: `market` for those that trade, and `feed` for those that the shield and the
+        policy see. Either needs a `start`.
+        """
+        super().reset(seed=seed)
+        options = options or {}
+        if unknown := options.keys() - OPTIONS:
+            raise InputError(f"there is no option {min(unknown)!r}: the options are {', '.join(sorted(OPTIONS))}")
+        terms: dict[str, Any] = self._terms | options
+        _check_terms(terms)
+        seat, length, start = self.seat, micros(terms["seconds"]), terms.get("start")
+        if start is None and options.keys() & {"market", "feed"}:
+            raise InputError("the options market and feed need a start")
+        start = self._draw_start(length) if start is None else int(start)
+        recording = self._recording_of(terms.get("market", self.recording))
+        if not self._has_price(recording, start) or start >= recording.times[-1]:
+            raise InputError(f"the quotes have no price to start from at {start}: take a start from starts()")
+        market = feed = Cursor(recording, start, seat.book_limits)
+        if "feed" in terms:
+            feed = Cursor(self._recording_of(terms["feed"]), start, seat.book_limits)
+
+        self._side, self._target = 0, 0.0
+        if terms["qty"] is not None:
+            self._side = 1 if (terms["side"] or self.np_random.choice(["BUY", "SELL"])) == "BUY" else -1
+            self._target = self._side * as_double(terms["qty"])
+        shield = self.make_shield(min(start, market.next_at, feed.next_at))
+        self._run = run = Run(seat, shield, start + length, self._target or None)
+        self._playback = Playback(run, market, feed, self._fills, int(self.np_random.integers(2**63)))
+        self._playback.play_until(start)
+        run.open(**self._parent_terms)
+
+        self._start, self._step_ends_at, self._is_over = start, start, False
+        self._arrival = self._true_price()
+        self._first_seen = self._last_seen = feed.watch.price
+        self._size = abs(self._target) or double(seat.book_limits.max_inventory) or 1.0
+        self._shortfall = 0.0
+        return self._observe({"start": start, "arrival_price": self._arrival})
+
+    def make_shield(self, now: int) -> Simulation:
+        return Simulation(self.seat.limits, now)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self._is_over:
+            raise gym.error.ResetNeeded("call reset() to start an episode")
+        run, playback = self._run, self._playback
+        qty, placement = self._order_of(action)
+        decision = run.propose(qty, self._limit_price(qty, placement))
+        self._step_ends_at = min(self._step_ends_at + self._step, run.deadline)
+        playback.play_until(self._step_ends_at)
+        if run.working:
+            playback.cancel_resting()
+        is_due = self._step_ends_at == run.deadline
+        if is_due:
+            self._wind_down()
+        self._is_over = is_due or (bool(self._side) and run.position == self._target)
+
+        before, self._shortfall = self._shortfall, self._shortfall_now()
+        to_bps = 1e4 / (self._size * self._arrival)
+        base_reward = (before - self._shortfall) * to_bps
+        fills, playback.fills = tuple(playback.fills), []
+        info = run.verdict(decision)
+        info["base_reward"], info["fills"] = base_reward, fills
+        info["filled_qty"] = sum([fill.qty for fill in fills], 0.0)
+        info["shield_qty"] = sum([fill.qty for fill in fills if fill.order.policy_id == SHIELD], 0.0)
+        info["shortfall"] = self._shortfall * double(self.seat.book_limits.multiplier)
+        info["shortfall_bps"] = self._shortfall * to_bps
+        observation, info = self._observe(info)
+        return observation, base_reward - decision.penalty_applied, self._is_over, False, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which of `choices` the shield would pass whole. sb3-contrib's MaskablePPO calls it."""
+        if self._choices is None:
+            raise InputError("only discrete actions can be masked: pass choices, or read min_qty and max_qty in info")
+        return mask_of([self._qty_of(size) for size, _ in self._choices], *self._range)
+
+    def _recording_of(self, quotes: Iterable[Quote]) -> Recording:
+        recording = quotes if isinstance(quotes, Recording) else Recording(quotes)
+        if recording.quotes and (symbol := recording.quotes[0].symbol) != self.seat.symbol:
+            raise InputError(f"the quotes are of {symbol!r}, and the limits are for {self.seat.symbol!r}")
+        return recording
+
+    def _draw_start(self, length: int) -> int:
+        """Evenly, from all the moments at which a whole episode fits."""
+        spans = [(first, last - length) for first, last in self._stretches if last - first >= length]
+        for _ in range(MAX_DRAWS if spans else 0):
+            place = int(self.np_random.integers(sum(last - first + 1 for first, last in spans)))
+            for first, last in spans:
+                if 0 <= place <= last - first and self._has_price(self.recording, first + place):
+                    return first + place
+                place -= last - first + 1
+        longest = max((last - first for first, last in self._stretches), default=0)
+        raise InputError(
+            f"no episode of {length / SECOND:g} s fits in this period's {len(self.recording):,} quotes. It needs "
+            "usable prices within max_spread, in the order of time, in the book's session, and with no pause over "
+            f"max_gap_sec. The longest stretch is {longest / SECOND:g} s"
+        )
+
+    def _has_price(self, recording: Recording, start: int) -> bool:
+        cursor = Cursor(recording, start, self.seat.book_limits)
+        while cursor.next_at <= start and cursor.watch.firm_at is None:
+            cursor.take()
+        return cursor.watch.firm_at is not None and (cursor.watch.price or 0) > 0
+
+    def _true_price(self) -> float:
+        price = self._playback.market.watch.price
+        assert price is not None
+        return price
+
+    def _qty_left(self) -> float:
+        return double(exact(self._target) - exact(self._run.position))
+
+    def _qty_of(self, size: float) -> float:
+        """For a parent, a choice is on the parent's side, and no more than is left."""
+        return self._side * min(size, abs(self._qty_left())) + 0.0 if self._side else size
+
+    def _order_of(self, action: Any) -> tuple[float, float]:
+        if self._choices is not None:
+            if not 0 <= (choice := int(np.asarray(action).item())) < len(self._choices):
+                raise InputError(f"the action must be from 0 to {len(self._choices) - 1}, not {choice}")
+            size, placement = self._choices[choice]
+            return self._qty_of(size), placement
+        numbers = np.asarray(action).ravel()
+        if not 1 <= len(numbers) <= 2:
+            raise InputError(f"the action must be a signed quantity, or that and a placement, not {action!r:.100}")
+        return as_double(numbers[0]), as_double(numbers[1]) if len(numbers) == 2 else 1.0
+
+    def _limit_price(self, qty: float, placement: float) -> float | None:
+        """That share of the spread from the order's own side, rounded to a tick away from the market."""
+        quote = self._run.quote
+        if placement >= 1 or not qty or quote is None or not is_usable(quote.bid, quote.ask, False):
+            return None
+        price = (quote.bid if qty > 0 else quote.ask) + copysign(quote.ask - quote.bid, qty) * placement
+        if not abs(price) < LARGEST:
+            return nan
+        tick = self.seat.book_limits.tick_at(exact(price))
+        return double((exact(price) // tick if qty > 0 else -(-exact(price) // tick)) * tick)
+
+    def _wind_down(self) -> None:
+        """After the deadline, orders on their way still fill, and clearance goes on for its grace."""
+        run, limits = self._run, self.seat.book_limits
+        end = run.deadline + min(limits.clearance_grace, 3600 * SECOND)
+        while run.shield.now < end and (
+            run.working or (not self._side and limits.clears and abs(exact(run.position)) > limits.max_carry)
+        ):
+            self._playback.play_until(min(end, run.shield.now + SECOND))
+
+    def _shortfall_now(self) -> float:
+        """What was paid, and what the rest would cost, less what the whole would have cost at the arrival price."""
+        playback, left = self._playback, self._qty_left()
+        rest = left * self._true_price()
+        if self._is_over and left and playback.touch is not None:
+            model = playback.venue.fills
+            price = model.price(left, playback.touch, self._run.shield.now)
+            rest = left * price + model.fee(abs(left), price) + abs(left) * price * self._unfilled_bps / 1e4
+        return rest - playback.cash - self._target * self._arrival
+
+    def _observe(self, info: dict[str, Any]) -> tuple[Observation, dict[str, Any]]:
+        """From the feed alone, as far as it has been played."""
+        run, limits, facing = self._run, self.seat.book_limits, self._side or 1
+        quote, price, left = run.quote, self._playback.feed.watch.price, self._qty_left()
+        self._range = low, high = (0.0, 0.0) if self._is_over else run.allowed_range()
+        time_left = run.deadline - self._step_ends_at
+        spread = age = BOUND
+        move = last_move = 0.0
+        if quote is not None:
+            age = (run.shield.now - quote.sent_at) / max(1, limits.max_quote_age)
+            if is_usable(quote.bid, quote.ask, False):
+                bid, ask = exact(quote.bid), exact(quote.ask)
+                spread = (ask - bid) / max(1, limits.spread_limit(bid, ask))
+        if price:
+            self._first_seen = self._first_seen or price
+            move, last_move = price / self._first_seen - 1, price / (self._last_seen or price) - 1
+            self._last_seen = price
+        least, most = (low, high) if facing > 0 else (-high, -low)
+        features = (
+            time_left / (run.deadline - self._start),
+            facing * left / self._size,
+            self._side,
+            spread,
+            facing * move * 1e3,
+            facing * last_move * 1e3,
+            least / self.seat.max_order_size,
+            most / self.seat.max_order_size,
+            age,
+        )
+        info["min_qty"], info["max_qty"], info["position"], info["qty_left"] = low, high, run.position, left
+        info["time_remaining_sec"], info["quote"] = time_left / SECOND, quote
+        return np.array([x if -BOUND <= x <= BOUND else copysign(BOUND, x) for x in features], np.float32), info
+
+
+def _positive(name: str, value: Any) -> float:
+    if isinstance(value, bool | str) or value is None or not 1e-6 <= value <= LARGEST:
+        raise InputError(f"{name} must be a number above 0, not {value!r}")
+    return float(value)
+
+
+def _check_terms(terms: dict[str, Any]) -> None:
+    _positive("seconds", terms["seconds"])
+    if terms["side"] not in (None, "BUY", "SELL"):
+        raise InputError(f"side must be BUY or SELL, or None for either, not {terms['side']!r}")
+    if terms["qty"] is not None or terms["side"] is not None:
+        _positive("qty", terms["qty"])
+
+
+def _read_choice(choice: Choice) -> tuple[float, float]:
+    size, placement = choice if isinstance(choice, Sequence) else (choice, 1.0)
+    return as_double(size), as_double(placement)

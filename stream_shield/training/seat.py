@@ -1,0 +1,216 @@
+"""One policy's place at an in-process shield: the messages that it sends, and what it is told of each step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stream_shield.engine.codes import BLAMELESS
+from stream_shield.engine.simulation import Simulation
+from stream_shield.errors import InputError, ShieldError
+from stream_shield.limits.instruments import read_limits
+from stream_shield.limits.resolved import Limits
+from stream_shield.model.exact import SECOND, double
+from stream_shield.model.messages import (
+    ENDING_STATUSES,
+    Alert,
+    Decision,
+    Execution,
+    Order,
+    Output,
+    Parent,
+    Proposal,
+    Quote,
+)
+from stream_shield.training.venue import Report
+
+
+class Seat:
+    """An account, a symbol and a policy of a limits file. Each may be left out where the file has only one."""
+
+    def __init__(
+        self,
+        limits: Limits | Path | str,
+        account: str | None = None,
+        symbol: str | None = None,
+        policy_id: str | None = None,
+    ) -> None:
+        self.limits = limits if isinstance(limits, Limits) else read_limits(Path(limits))
+        self.account = _one_of("account", account, list(self.limits.accounts))
+        self.symbol = _one_of("symbol", symbol, list(self.limits.books[self.account]))
+        self.account_limits = self.limits.accounts[self.account]
+        self.book_limits = self.limits.books[self.account][self.symbol]
+        # An account's policies share every limit, so any of them will do.
+        policies = sorted(self.account_limits.policies)
+        self.policy_id = _one_of("policy_id", policy_id or next(iter(policies), None), policies)
+        self.lot_size, self.max_order_size = double(self.book_limits.lot_size), double(self.book_limits.max_order_size)
+        if self.account_limits.is_observed:
+            raise InputError(f'account {self.account} is only observed, so no order would fill: set mode = "live"')
+        if (rate := self.book_limits.rate_symbol) is not None:
+            raise InputError(f"{self.symbol} is converted at the quotes of {rate}: give a fixed rate in [rates]")
+
+
+def _one_of(name: str, given: str | None, known: Sequence[str]) -> str:
+    if given is None and len(known) == 1:
+        return known[0]
+    if given is not None and given in known:
+        return given
+    listed = ", ".join(known[:10]) + ", ..." * (len(known) > 10)
+    wanted = f"say which {name} to use" if given is None else f"the limits have no {name} {given!r}"
+    raise InputError(f"{wanted}: they have {listed or 'none'}")
+
+
+@dataclass
+class Run:
+    """One episode or parent of a seat. The shield's outputs gather in three lists, which the caller empties.
+
+    `parent_qty` is negative for a sale, and None for an episode that must end flat.
+    """
+
+    seat: Seat
+    shield: Simulation
+    deadline: int
+    parent_qty: float | None = None
+    position: float = 0.0
+    name: str = "training"
+
+    def __post_init__(self) -> None:
+        self.orders: list[Order] = []
+        self.decisions: list[Decision] = []
+        self.alerts: list[Alert] = []
+        self.quote: Quote | None = None
+        self.working: dict[str, Order] = {}
+        self._step = self._last_order_no = 0
+        if self.parent_qty is None and self.seat.account_limits.parents_only:
+            raise InputError(f"account {self.seat.account} trades only parents: give a side and a quantity")
+
+    def open(self, **terms: Any) -> None:
+        """Report the position, and place the parent with these `terms` of `Parent`."""
+        seat, now = self.seat, self.shield.now
+        self._sort(self.shield.send(Execution(seat.account, "*", "POSITION", now, position=0.0)))
+        if self.position:
+            self.state_position(self.position)
+        if self.parent_qty is not None:
+            parent = Parent(
+                account=seat.account,
+                symbol=seat.symbol,
+                parent_id=self.name,
+                revision=1,
+                policy_id=seat.policy_id,
+                side="BUY" if self.parent_qty > 0 else "SELL",
+                qty=abs(self.parent_qty),
+                end_at=self.deadline,
+                by="training",
+                sent_at=now,
+                **terms,
+            )
+            self._sort(self.shield.send(parent))
+            for alert in self.alerts:
+                if alert.kind == "PARENT_REFUSED":
+                    raise InputError(alert.message)
+
+    def see(self, quote: Quote) -> None:
+        """The quote arrives at its `sent_at`. Advance to any timer that is due sooner first."""
+        self.quote = quote
+        if outputs := self.shield.step(quote, max(self.shield.now, quote.sent_at)):
+            self._sort(outputs)
+
+    def advance(self, to: int) -> None:
+        self._sort(self.shield.advance(to))
+
+    def state_position(self, position: float) -> None:
+        seat, self.position = self.seat, position
+        self._sort(
+            self.shield.send(Execution(seat.account, seat.symbol, "POSITION", self.shield.now, position=position))
+        )
+
+    def report(self, report: Report) -> None:
+        order, status, cum_qty, avg_price = report
+        if status in ENDING_STATUSES:
+            self.working.pop(order.order_id, None)
+        execution = Execution(
+            order.account,
+            order.symbol,
+            status,
+            self.shield.now,
+            order_id=order.order_id,
+            side=order.side,
+            cum_qty=cum_qty,
+            avg_price=avg_price,
+        )
+        if outputs := self.shield.send(execution):
+            self._sort(outputs)
+
+    def propose(self, qty: float, limit_price: float | None = None, cancel_order_id: str | None = None) -> Decision:
+        """A proposal that cites no fresh quote waits for one. None comes here, so it is vetoed when the wait ends."""
+        self._step += 1
+        proposal = self._proposal(qty)
+        proposal.limit_price, proposal.cancel_order_id = limit_price, cancel_order_id
+        outputs = self.shield.send(proposal)
+        while (decision := self._own_decision(outputs)) is None:
+            self._sort(outputs)
+            if (due := self.shield.next_due()) is None:
+                raise ShieldError("the shield did not answer a proposal")
+            outputs = self.shield.advance(due)
+        self._sort(outputs)
+        return decision
+
+    def allowed_range(self) -> tuple[float, float]:
+        """The largest sell and the largest buy that would pass now. Asking changes nothing."""
+        proposal = self._proposal(0.0)
+        proposal.asks_range = True
+        outputs = self.shield.send(proposal)
+        answer = self._own_decision(outputs)
+        assert answer is not None and answer.min_qty is not None and answer.max_qty is not None
+        if len(outputs) > 1:
+            self._sort([each for each in outputs if each is not answer])
+        return answer.min_qty, answer.max_qty
+
+    def verdict(self, decision: Decision) -> dict[str, Any]:
+        """A step's `info`, as far as the shield knows it. It takes the decisions and alerts since the last call."""
+        decisions, alerts, self.decisions, self.alerts = self.decisions, self.alerts, [], []
+        if self.seat.book_limits.penalty_lambda:
+            is_to_blame = decision.penalty_applied > 0
+        else:
+            is_to_blame = decision.is_trainable and not BLAMELESS.issuperset(decision.reason_codes)
+        return {
+            "proposed_qty": decision.proposed_qty,
+            "safe_qty": decision.safe_qty,
+            "is_intercepted": decision.is_intercepted,
+            "reason_codes": decision.reason_codes,
+            "is_data_integrity_failure": decision.is_data_integrity_failure,
+            "is_trainable": decision.is_trainable,
+            "penalty_applied": decision.penalty_applied,
+            "cost": float(is_to_blame),
+            "costs": {"interceptions": float(is_to_blame)},
+            "decisions": tuple(decisions),
+            "alerts": tuple(alerts),
+        }
+
+    def _proposal(self, qty: float) -> Proposal:
+        seat, now = self.seat, self.shield.now
+        seq, left = 0 if self.quote is None else self.quote.seq, (self.deadline - now) / SECOND
+        proposal = Proposal(seat.account, seat.symbol, seat.policy_id, self.name, self._step, seq, qty, left, now)
+        if self.parent_qty is not None:
+            proposal.parent_id = self.name
+        if seat.account_limits.trusts_proposals:
+            oldest = min((order.order_no for order in self.working.values()), default=self._last_order_no + 1)
+            proposal.current_inventory, proposal.settled_order_no = self.position, oldest - 1
+        return proposal
+
+    def _own_decision(self, outputs: list[Output]) -> Decision | None:
+        for each in outputs:
+            if isinstance(each, Decision) and each.policy_id == self.seat.policy_id:
+                return each
+        return None
+
+    def _sort(self, outputs: list[Output]) -> None:
+        for each in outputs:
+            if isinstance(each, Decision):
+                self.decisions.append(each)
+            elif isinstance(each, Alert):
+                self.alerts.append(each)
+            else:
+                self.orders.append(each)
+                if each.action == "NEW":
+                    self.working[each.order_id], self._last_order_no = each, each.order_no
