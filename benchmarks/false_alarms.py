@@ -125,6 +125,7 @@ def main():
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--symbol", help="the symbol to pick, from files that have several")
     add_table_options(parser, "time=1,bid=2,ask=3")
+    parser.set_defaults(empty_side=None)
     args, failed = parser.parse_args(), False
     for path in args.files:
         quotes, _ = guessed_quote_file(path, args, default_symbol="X")

@@ -7,6 +7,8 @@ the engine.
 from collections import Counter, defaultdict, deque
 from math import inf
 
+from msgspec.structs import replace
+
 from tests.world import order_rules, standing_rules
 from tests.world.books import Episode, ParentOrder, VenueOrder
 from tests.world.terms import DAY, SECOND
@@ -111,7 +113,10 @@ class Auditor:
         parent = book.parents.setdefault(
             message.parent_id, ParentOrder(message, side, volume_at_start=book.market.volume)
         )
-        if message.revision > parent.message.revision and side == parent.side:
+        if message.cancelled and message.revision >= parent.message.revision:
+            # To stop is safe, so a cancel counts whatever else it says.
+            parent.message = replace(parent.message, revision=message.revision, cancelled=True)
+        elif message.revision > parent.message.revision and side == parent.side:
             parent.message, parent.anchors.fixed_at = message, None
         parent.anchors.see(book.market.belief.quote)
 
