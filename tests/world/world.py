@@ -58,7 +58,7 @@ class World:
             self._deliver()
             if until and until(self.auditor.faults):
                 return self
-        self.wait(1)
+        self.wait(2)  # Longer than any proposal may wait.
         self.auditor.close()
         return self
 
