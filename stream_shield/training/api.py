@@ -1,8 +1,11 @@
 """What `stream_shield.training` offers."""
 
+from stream_shield.training.almgren_chriss import AlmgrenChriss
+from stream_shield.training.almgren_chriss_env import AlmgrenChrissEnv
 from stream_shield.training.execution_env import ExecutionEnv, shielded_execution_env
 from stream_shield.training.fill_model import FillModel
 from stream_shield.training.objectives.budget_wrappers import LagrangianReward, RealisedRisk
+from stream_shield.training.objectives.episode_wrappers import EpisodeCVaR, EpisodeMeanVariance, EpisodeRisk
 from stream_shield.training.objectives.gaussian import (
     Market,
     cvar_exposure,
@@ -22,9 +25,14 @@ from stream_shield.training.shield_wrapper import ShieldWrapper
 __all__ = [
     "CALM",
     "TURBULENT",
+    "AlmgrenChriss",
+    "AlmgrenChrissEnv",
     "CVaR",
     "CVaRReward",
     "Drawdown",
+    "EpisodeCVaR",
+    "EpisodeMeanVariance",
+    "EpisodeRisk",
     "ExecutionEnv",
     "ExponentialUtilityReward",
     "FillModel",

@@ -11,6 +11,7 @@ from gymnasium.utils import RecordConstructorArgs
 from stream_shield import ExecutionState, SafeRLExecutionGuard
 from stream_shield.engine.codes import BLAMELESS
 from stream_shield.errors import InputError
+from stream_shield.training.objectives.costs import named_costs
 
 
 class ShieldWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -67,6 +68,7 @@ class ShieldWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             "base_reward": base_reward,
             "penalty_applied": float(safe.penalty_applied),
             "cost": float(is_to_blame),
+            "costs": {**named_costs(info), "interceptions": float(is_to_blame)},
         }
         if "cost" in info:
             verdict["env_cost"] = info["cost"]

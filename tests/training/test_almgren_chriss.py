@@ -1,10 +1,14 @@
 import math
+from itertools import pairwise
 from math import cosh, sinh, tanh
 
+import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 from pytest import approx
 
 from stream_shield.errors import InputError
+from stream_shield.training import AlmgrenChrissEnv, EpisodeMeanVariance
 from stream_shield.training.almgren_chriss import AlmgrenChriss, share_left
 
 PAPER = AlmgrenChriss()
@@ -38,3 +42,31 @@ def test_urgency_runs_from_a_twap_to_trading_at_once():
 def test_a_market_that_has_no_best_schedule_is_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         AlmgrenChriss(**bad)
+
+
+@pytest.mark.parametrize("market", [PAPER, FINER])
+def test_the_simulated_shortfall_and_objective_match_the_closed_form_within_sampling_error(market):
+    episodes, (mean, variance) = 5000, frontier(market, 1e-6)
+    actions = [[1 - after / before] for before, after in pairwise(market.trajectory(1e-6))]
+    env, shortfalls, returns = EpisodeMeanVariance(AlmgrenChrissEnv(market), 1e-6), [], []
+    env.reset(seed=0)
+    for _ in range(episodes):
+        steps = [env.step(action) for action in actions]
+        shortfalls.append(steps[-1][4]["episode_shortfall"])
+        returns.append(sum(step[1] for step in steps))
+        env.reset()
+    # Each tolerance is three standard errors.
+    assert np.mean(shortfalls) == approx(mean, abs=3 * math.sqrt(variance / episodes))
+    assert np.var(shortfalls) == approx(variance, rel=3 * math.sqrt(2 / episodes))
+    assert -np.mean(returns) == approx(mean + 1e-6 * variance, abs=3 * np.std(returns) / math.sqrt(episodes))
+
+
+def test_the_last_step_sells_whatever_is_left():
+    env = AlmgrenChrissEnv(AlmgrenChriss(volatility=0))
+    env.reset(seed=0)
+    assert [env.step([0])[1] for _ in range(5)] == approx([0, 0, 0, 0, -1e6 * (0.0625 + 2.5)])
+
+
+@pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
+def test_the_environment_passes_gymnasiums_checker():
+    check_env(AlmgrenChrissEnv(), skip_render_check=True)

@@ -39,7 +39,7 @@ def solve_exposure(
     curvature = 2 * risk_aversion * market.deviation_pct**2
     if step_size is None:
         step_size = curvature / (2 * rate**2) if rate > 0 else 1.0
-    price = ShadowPrice(budget, step_size)
+    price = ShadowPrice(budget, step_size, shared=False)
     for _ in range(MAX_UPDATES):
         size = max(0.0, abs(free) - price.beta * rate / curvature)
         price.update(size * rate)

@@ -24,6 +24,11 @@ class Risk(Protocol):
         return
 
 
+def name_of(risk: Risk) -> str:
+    """What its cost is called by default, such as "cvar"."""
+    return type(risk).__name__.lower()
+
+
 class Moments:
     """The running mean and variance of about the last `window` values."""
 
