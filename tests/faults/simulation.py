@@ -9,16 +9,18 @@ from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
 from confluent_kafka import KafkaError
+from msgspec.structs import replace
 
 from stream_shield.demo.venue import Venue
-from stream_shield.engine.entries import Commanded, Reported
+from stream_shield.engine.entries import Commanded, ParentReceived, Reported
 from stream_shield.engine.records import Storm
 from stream_shield.kafka.connection import KINDS
 from stream_shield.kafka.lanes import Bounds
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.topics import Layout
 from stream_shield.model.exact import SECOND
-from stream_shield.model.messages import Command, Execution, Proposal, Quote
+from stream_shield.model.messages import Command, Execution, Parent, Proposal, Quote
+from stream_shield.service.inputs.read_barrier import MAX_LAG
 from stream_shield.service.loop import Loop
 from stream_shield.service.runtime import Clock
 from stream_shield.service.state import restore
@@ -33,7 +35,7 @@ LAYOUT = Layout(2, 2, 2, 2)
 BOOKS = [(account_on(number, 2), symbol) for number in range(2) for symbol in ("AAA", "BBB")]
 SMALL_BOUNDS = Bounds(batch=2, lane_records=4)
 """So that batches queue behind each other, and lanes pause."""
-CAP, BUDGET = 150, 900
+CAP, BUDGET, PARENT_QTY = 150, 900, 120.0
 LIMITS = limits_text(
     sorted({account for account, _ in BOOKS}), max_inventory=CAP, max_cumulative_qty=BUDGET, max_proposal_age_sec=5
 )
@@ -67,7 +69,7 @@ class Simulation:
         self.client = FakeConnection(SETTINGS, self.cluster, self.luck, None)
         self.shields, self.executors, self.busy = {}, [], []
         self.faults, self.is_stormy, self.seq, self.step_no, self.orders_read = Counter(), True, 0, 0, Counter()
-        self.junk = 0
+        self.junk, self.parents = 0, []
         self._send("control", Command("SET_LIMITS", "risk", "", self.now, LIMITS))
         for account, symbol in BOOKS:
             self._send("executions", Execution(account, symbol, "POSITION", self.now, position=0.0))
@@ -149,9 +151,13 @@ class Simulation:
         if luck.random() < 0.6:
             self.step_no += 1
             cited, qty = self.seq + (luck.random() < 0.3), float(luck.randint(-110, 110))
-            self._send(
-                "proposals", Proposal(*luck.choice(BOOKS), "rl", "e1", self.step_no, cited, qty, 3600.0, self.now)
-            )
+            proposal = Proposal(*luck.choice(BOOKS), "rl", "e1", self.step_no, cited, qty, 3600.0, self.now)
+            if self.parents and luck.random() < 0.3:
+                parent = luck.choice(self.parents[-5:])
+                proposal = replace(proposal, account=parent.account, symbol=parent.symbol, parent_id=parent.parent_id)
+            self._send("proposals", proposal)
+        if luck.random() < 0.06:
+            self._send_parent()
         if luck.random() < 0.2:
             self.cluster.append(SETTINGS.topic("quotes"), "AAA", b"junk")
             self.junk += 1
@@ -160,6 +166,19 @@ class Simulation:
                 "control", Command(luck.choice(["HALT", "RESUME", "RESUME"]), "risk", "", self.now, symbol="AAA")
             )
         self._report()
+
+    def _send_parent(self):
+        """A new parent, a cancel, or a repeat of an earlier record."""
+        luck, kind = self.luck, self.luck.choice(["new", "new", "cancel", "repeat"]) if self.parents else "new"
+        if kind == "new":
+            name, side, end_at = f"p{len(self.parents)}", luck.choice(["BUY", "SELL"]), self.now + 3600 * SECOND
+            parent = Parent(*luck.choice(BOOKS), name, 1, "rl", side, PARENT_QTY, end_at, "pm", self.now)
+        else:
+            parent = luck.choice(self.parents[-5:])
+        if kind == "cancel":
+            parent = replace(parent, revision=2, cancelled=True, sent_at=self.now)
+        self.parents.append(parent)
+        self._send("parents", parent)
 
     def _report(self):
         reports = []
@@ -189,9 +208,18 @@ class Simulation:
             entries = [entry for page in pages if isinstance(page, EntriesPage) for entry in page.entries]
             assert [e.execution for e in entries if isinstance(e, Reported)] == executions, "each report once"
             assert [e.command for e in entries if isinstance(e, Commanded)] == self.read("control", 0), "each command"
+            parents = self.read("parents", number)
+            assert [e.parent for e in entries if isinstance(e, ParentReceived)] == parents, "each parent once"
+            filled = {report.order_id: report.cum_qty for report in executions}
+            for parent in parents:
+                own = [order for order in new if order.parent_id == parent.parent_id]
+                assert {order.side for order in own} <= {parent.side}, "a parent's side"
+                assert sum(filled[order.order_id] for order in own) <= PARENT_QTY, "a parent's quantity"
+                late = [order for order in own if order.sent_at > parent.sent_at + MAX_LAG * SECOND]
+                assert not (parent.cancelled and late), "a parent's cancel"
             for book in restore.rebuild(restore.read_state(self.client, number), number, 2).bookkeeper.view.books():
-                key, fills = (book.account, book.symbol), [e for e in executions if e.symbol == book.symbol]
-                traded = sum({report.order_id: report.cum_qty for report in fills}.values())
+                key = book.account, book.symbol
+                traded = sum(filled[each.order_id] for each in new if each.symbol == book.symbol and not each.parent_id)
                 assert (book.position, len(book.working_orders())) == (self.venue.positions[key], 0), "positions"
                 assert self.venue.peaks[key] <= CAP and traded <= BUDGET, "limits"
         alerts = [alert for number in range(2) for alert in self.read("alerts", number)]

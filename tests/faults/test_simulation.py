@@ -11,6 +11,7 @@ from stream_shield.errors import ShieldError
 from stream_shield.kafka.lanes import Lane
 from stream_shield.service import transactor
 from stream_shield.service.membership import Membership
+from stream_shield.service.partition import Partition
 from stream_shield.service.transactor import Transactor
 from tests.faults.simulation import Simulation
 
@@ -34,6 +35,7 @@ def test_no_fault_at_any_step_loses_doubles_or_passes_a_limit():
     calls = "init", "begin", "produce", "offsets", "commit", "committed"
     assert faults.keys() >= set(itertools.product(["crash", "error", "pause", "eviction"], calls))
     assert codes.keys() >= {"none", "POSITION_CAP", "CUMULATIVE_BUDGET", "HALTED", "QUOTE_MISSING"}
+    assert codes.keys() >= {"PARENT_QTY", "PARENT_SIDE", "PARENT_INACTIVE"}
 
 
 def test_a_seed_gives_the_same_run():
@@ -62,6 +64,16 @@ def commit_past_records_in_the_lane(patch):
     patch.setattr(Lane, "position", lambda lane: lane.reader.consumer.position([lane.place])[0].offset)
 
 
+def forget_the_parents_offset(patch):
+    seal = Partition.seal
+
+    def from_the_start(self, *arguments):
+        self.progress.parents = 0
+        return seal(self, *arguments)
+
+    patch.setattr(Partition, "seal", from_the_start)
+
+
 def take_both_fences_away(patch):
     numbers = itertools.count()
     patch.setattr(transactor, "transactional_ids", lambda *_: [next(numbers), next(numbers)])
@@ -70,7 +82,13 @@ def take_both_fences_away(patch):
 
 @pytest.mark.parametrize(
     "plant",
-    [retry_an_unknown_outcome, forget_waiting_proposals, commit_past_records_in_the_lane, take_both_fences_away],
+    [
+        retry_an_unknown_outcome,
+        forget_waiting_proposals,
+        commit_past_records_in_the_lane,
+        forget_the_parents_offset,
+        take_both_fences_away,
+    ],
 )
 def test_the_simulation_catches_a_planted_bug(monkeypatch, plant):
     plant(monkeypatch)
