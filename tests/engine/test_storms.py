@@ -1,9 +1,10 @@
 """How often a fault that repeats is alerted."""
 
-from stream_shield.engine.entries import Unreadable
+from stream_shield.engine.entries import ProposalsShed, Unreadable
 from stream_shield.model.messages import Alert
 from stream_shield.model.offset_runs import count_in, runs_of
-from tests.engine.desk import Desk, alerts
+from tests.engine.desk import Desk, alerts, cancels
+from tests.engine.rules.trading import Trading
 
 
 def junk(desk, offsets, source="proposals", key="desk"):
@@ -64,3 +65,12 @@ def test_senseless_reports_are_summed_up_too():
         desk.report("by-hand", "FILLED", float("nan"), side="BUY")
     desk.wait(1)
     assert (set(alerts(desk.out)), counts(desk.out)) == ({"UNREADABLE_RECORD"}, [*[1] * 10, 90])
+
+
+def test_shedding_cancels_the_accounts_resting_orders_once_since_a_shed_record_may_have_been_a_cancel():
+    desk = Trading()
+    desk.rest(10, 99)
+    desk.offer(10)
+    for account, cancelled in (None, []), ("desk", [1]), ("desk", []):
+        desk.simulation.engine.apply(ProposalsShed(desk.now, account, "proposals", 0, runs_of([7, 8])))
+        assert cancels(desk.step()) == cancelled

@@ -6,6 +6,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from stream_shield.engine.entries import ConditionSeen, Fault, ProposalsShed, RecordsLost, StormsDue, Unreadable
+from stream_shield.engine.handlers.cancels import cancel
 from stream_shield.engine.handlers.parent_messages import suspend_parents
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.handlers.reports.executions import distrust
@@ -26,6 +27,8 @@ def handle_fault(ledger: Ledger, entry: Fault) -> None:
         _skip_unreadable(ledger, entry)
     elif isinstance(entry, ProposalsShed):
         _alert_flood(ledger, entry)
+        if entry.account is not None:
+            _cancel_resting_orders(ledger, entry.account, entry.at)
     elif isinstance(entry, StormsDue):
         for alert in ledger.storms.take_due(entry.at):
             ledger.alert(alert)
@@ -114,6 +117,14 @@ def _alert_flood(ledger: Ledger, entry: ProposalsShed) -> None:
         count=count_in(entry.offsets),
     )
     ledger.alert_summed(alert, at_once=1)
+
+
+def _cancel_resting_orders(ledger: Ledger, account: str, now: int) -> None:
+    """A policy's cancel counts however old it is, and a record that was shed unread may have been one."""
+    for book in ledger.books(account):
+        for order in book.working.newest_first() if book.working.by_id else ():
+            if order.rests:
+                cancel(ledger, book, order, now)
 
 
 def _skip_lost(ledger: Ledger, entry: RecordsLost) -> None:
