@@ -37,6 +37,10 @@ def take_parent(ledger: Ledger, entry: ParentReceived) -> None:
         return
     known = account.parents.by_id.get(terms.parent_id)
     if known is not None and terms.revision < known.terms.revision:
+        # A late copy is no news. One that was sent later is from a sender who has missed a revision.
+        if terms.sent_at > known.terms.sent_at and not known.terms.cancelled:
+            why = f"{known.terms.by} has sent revision {known.terms.revision}, which stands: send a higher one"
+            _refuse(ledger, terms, why, now)
         return
     # Two senders can pick the same revision. The first counts, unless the second is a cancel.
     if known is not None and terms.revision == known.terms.revision and (known.terms.cancelled or not terms.cancelled):

@@ -271,6 +271,18 @@ def test_a_revision_that_two_senders_pick_is_told_and_a_cancel_counts_either_way
     assert desk.propose(20, **P1) == (0, "PARENT_INACTIVE")
 
 
+@pytest.mark.parametrize("cancelled", [False, True], ids=["cut", "cancel"])
+def test_a_sender_that_has_missed_revisions_is_told_that_its_own_does_not_count(cancelled):
+    desk = Trading()
+    placed_at = desk.now
+    desk.wait(1)
+    give(desk, 100, revision=3)
+    desk.wait(1)
+    assert give(desk, 100, sent_at=placed_at) == [], "a late copy"
+    assert alerts(give(desk, 10, revision=2, by="oms", cancelled=cancelled)) == ["PARENT_REFUSED"]
+    assert desk.propose(20, **P1) == (20,)
+
+
 def test_a_question_waits_for_no_quote_and_its_refusal_is_no_interception():
     desk = Trading()
     give(desk, 70)
