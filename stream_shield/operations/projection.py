@@ -82,10 +82,11 @@ def _take_unbooked(connection: Connection, topic: OmsTopic, projection: Projecti
     end, at = connection.end_offset(topic, ledger.partition, stable=True), now()
     first = connection.first_offset(topic, ledger.partition)
     start = projection.next_offsets.get(topic, first)
-    if start < first:
-        # They were deleted unread, so what is stored is no longer known to be right.
+    if not first <= start <= end:
+        # Records were deleted unread, or the topic was made again. What is stored is no longer known to be right.
         projection.bookkeeper.apply(RecordsLost(at, topic, ""))
-    for records in scan(connection, topic, ledger.partition, max(first, start), end):
+        start = first
+    for records in scan(connection, topic, ledger.partition, start, end):
         for message in decode(connection, topic, records, at):
             projection.bookkeeper.apply(_entry_of(message, at))
         projection.unbooked += len(records)

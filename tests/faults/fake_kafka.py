@@ -104,7 +104,7 @@ class FakeConnection(Connection):
     def end_offset(self, topic, partition, stable=False):
         return len(self.cluster.logs[self.settings.topic(topic), partition])
 
-    def offsets_since(self, topic, partitions, moment, most):
+    def offsets_since(self, topic, partitions, moment, most=None):
         return dict.fromkeys(partitions, 0)
 
 

@@ -168,16 +168,18 @@ def _counters(records: list[Record]) -> tuple[list[int], dict[str, int]]:
 def _progress_from_offsets(connection: Connection, partition: int, last_page: Page) -> Progress:
     """The group's offsets commit with the journal, so they say where its last page left off."""
     (proposals,) = committed_offsets(connection, [partition])
-    if not proposals.metadata:
-        raise ShieldError(
-            f"neither the state nor group {connection.settings.group_id} says how far partition {partition} had read: "
-            f"give the group that ran here, or {NEW_DESK}"
-        )
     oms_offsets = {
         topic: offset
         for topic in OMS_TOPICS
         if connection.partitions(topic) and (offset := committed_offsets(connection, [partition], topic)[0].offset) >= 0
     }
+    # The group subscribes to proposals alone, so its other offsets can expire on a partition that is idle.
+    # Parents are safe to read again, but old position reports are not.
+    if not proposals.metadata or (connection.partitions("executions") and "executions" not in oms_offsets):
+        raise ShieldError(
+            f"neither the state nor group {connection.settings.group_id} says how far partition {partition} had read: "
+            f"give the group that ran here, or {NEW_DESK}"
+        )
     return Progress(
         partitions=last_page.partitions,
         proposals=proposals.offset,
