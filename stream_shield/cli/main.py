@@ -34,6 +34,7 @@ COMMANDS = {
     "replay": ("review.replay", "run the journal through the engine again"),
     "report": ("review.report", "write an incident report as one HTML file"),
     "export": ("review.export", "save an incident file, audit tables or training transitions"),
+    "evaluate": ("evaluate", "test a policy on recorded quotes, beside the baselines"),
     "calibrate": ("calibrate", "estimate shortfall rates and exposure caps from prices"),
 }
 """Each command's module under `cli`, and its summary."""

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from math import isfinite
+from math import inf, isfinite
 from typing import Any, TextIO
 
 from stream_shield.files.text import printable
@@ -50,13 +50,18 @@ def moment(micros: int) -> str:
         return f"{micros} µs"
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO | None = None) -> None:
-    """A line for each row, never wrapped or cut, so that `grep` works. Columns with numbers align right."""
-    columns = []
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO | None = None, figures_from: float = inf
+) -> None:
+    """A line for each row, never wrapped or cut, so that `grep` works. Columns with numbers align right.
+
+    So do all from index `figures_from` on, for figures that are already written as text.
+    """
+    columns: list[list[str]] = []
     for values in zip(headings, *rows, strict=True):
         texts = list(map(cell, values))
         widths = list(map(len if all(map(str.isascii, texts)) else _width, texts))
-        most, right = max(widths), not {int, float}.isdisjoint(map(type, values))
+        most, right = max(widths), len(columns) >= figures_from or not {int, float}.isdisjoint(map(type, values))
         pad = str.rjust if right else str.ljust
         columns.append([pad(text, most + len(text) - width) for text, width in zip(texts, widths, strict=True)])
     print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)), file=file, flush=True)

@@ -2,6 +2,8 @@
 
 from stream_shield.training.almgren_chriss import AlmgrenChriss
 from stream_shield.training.almgren_chriss_env import AlmgrenChrissEnv
+from stream_shield.training.evaluation.evaluate import evaluate
+from stream_shield.training.evaluation.result import Task
 from stream_shield.training.execution_env import ExecutionEnv, shielded_execution_env
 from stream_shield.training.fill_model import FillModel
 from stream_shield.training.objectives.budget_wrappers import LagrangianReward, RealisedRisk
@@ -48,8 +50,10 @@ __all__ = [
     "ShadowPrice",
     "ShieldWrapper",
     "Solution",
+    "Task",
     "Volatility",
     "cvar_exposure",
+    "evaluate",
     "exponential_exposure",
     "implied_risk_aversion",
     "mean_variance_exposure",

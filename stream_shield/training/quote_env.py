@@ -122,7 +122,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
         run.open(**self._parent_terms)
 
         self._start, self._step_ends_at, self._is_over = start, start, False
-        self._arrival = self._true_price()
+        self._arrival = self.true_price()
         self._first_seen = self._last_seen = feed.watch.price
         self._size = abs(self._target) or double(seat.book_limits.max_inventory) or 1.0
         self._shortfall = 0.0
@@ -193,7 +193,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
             cursor.take()
         return cursor.watch.firm_at is not None and (cursor.watch.price or 0) > 0
 
-    def _true_price(self) -> float:
+    def true_price(self) -> float:
         price = self._playback.market.watch.price
         assert price is not None
         return price
@@ -239,7 +239,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
     def _shortfall_now(self) -> float:
         """What was paid, and what the rest would cost, less what the whole would have cost at the arrival price."""
         playback, left = self._playback, self._qty_left()
-        rest = left * self._true_price()
+        rest = left * self.true_price()
         if self._is_over and left and playback.touch is not None:
             model = playback.venue.fills
             price = model.price(left, playback.touch, self._run.shield.now)

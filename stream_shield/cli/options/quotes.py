@@ -1,4 +1,4 @@
-"""The flags that say how to read and pace a file of quotes. `feed` and `demo` share them."""
+"""The flags that say how to read and pace a file of quotes. `feed`, `demo` and `evaluate` share them."""
 
 import argparse
 import math
@@ -12,13 +12,18 @@ USUAL_ORDER = "time=1,bid=2,ask=3"
 
 
 def add_quote_options(parser: argparse.ArgumentParser, speed: float | None = 1.0) -> None:
-    """Adds `--symbol`, the table's flags, and `args.speed` and `args.max_gap` for `clients.pacing.paced`."""
-    parser.add_argument("--symbol", help="the symbol to pick from the file, or to give to all of its quotes")
+    """Adds the reading options, and `args.speed` and `args.max_gap` for `clients.pacing.paced`."""
     pace = "times the recorded pace, or max" + (" (default: %(default)s)" if speed else "")
     parser.add_argument("--speed", type=_speed, default=speed, metavar="X", help=pace)
     parser.add_argument(
         "--max-gap", type=_positive, default=math.inf, metavar="SEC", help="shorten longer recorded pauses to this"
     )
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    """The flags that `quote_file_from` needs."""
+    parser.add_argument("--symbol", help="the symbol to pick from the file, or to give to all of its quotes")
     parser.add_argument(
         "--empty-side",
         choices=["none", "unchanged"],

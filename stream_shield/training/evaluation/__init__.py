@@ -1,0 +1,1 @@
+"""Tests a policy on recorded quotes, behind the whole engine, before it trades."""
