@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 STATUSES = get_args(Status)
 ORDER_STATUSES = get_args(OrderStatus)
 NEED_CUM_QTY = frozenset({"CANCELED", "EXPIRED", "DONE_FOR_DAY", "CORRECTED"})
-"""Taking a missing total for 0 would hide what had filled from the limits."""
+"""With these statuses, taking a missing `cum_qty` for 0 would hide a fill from the limits."""
 NEED_A_FILL = frozenset({"PARTIALLY_FILLED", "FILLED"})
 REMINDER_SEC = 10.0
 

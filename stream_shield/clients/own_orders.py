@@ -13,7 +13,7 @@ LOOKS_BACK = 86_400 * SECOND
 """No order outlives its day."""
 MAX_ORDERS_BACK = 200_000
 MAX_REMEMBERED = 10_000
-"""Of working orders, and again of ended ones. The oldest are forgotten."""
+"""This many working orders are kept, and as many ended ones. The oldest are forgotten."""
 
 
 @dataclass

@@ -9,7 +9,7 @@ from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import Parent
 
 REMEMBERED_FOR = 86_400 * SECOND
-"""After a parent's end, so that a late copy of an earlier revision does not bring it back."""
+"""How long a parent is kept after its end, so that a late copy of an earlier revision does not bring it back."""
 
 
 @dataclass(frozen=True)

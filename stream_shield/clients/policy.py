@@ -67,7 +67,7 @@ class PolicyClient(Client):
         self._steps: dict[tuple[str, str | None], tuple[str, int]] = {}
         """The last episode and step, by symbol and parent."""
         self._questions = count(now())
-        """Their steps, which tell the answers apart."""
+        """Step numbers for `asks_range` proposals, so that each answer can be matched to its question."""
         self._newest: dict[str, tuple[int, int]] = {}
         self._unread: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)
         self._slices: deque[Decision] = deque(maxlen=MAX_UNREAD_DECISIONS)

@@ -9,7 +9,7 @@ from stream_shield.operations.parents import ParentRow
 from stream_shield.operations.status_rows import BookRow, OrderRow
 
 ACKNOWLEDGED_WITHIN = SECOND
-"""Of an order's `send_by`."""
+"""An order with no report this long after its `send_by` needs attention."""
 
 
 class Attention(Struct):

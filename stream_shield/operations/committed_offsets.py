@@ -49,7 +49,7 @@ class CommittedOffsets:
             try:
                 found = self.next_offsets(offsets)
             except KafkaException as error:
-                # Anything else may pass, as when the group's coordinator moves.
+                # Any other error may be brief, as when the group's coordinator moves, so the loop tries again.
                 if error.args[0].code() in DENIED:
                     raise ShieldError(
                         f"it was sent, but this login may not see the shield's progress ({error.args[0].str()}): "

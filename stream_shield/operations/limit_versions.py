@@ -30,7 +30,7 @@ class Version(Struct):
     looser: int = 0
     either: int = 0
     lacks_approval: bool = False
-    """It loosened a limit with no second name. Only a version from the time of release 0.2.0 can have."""
+    """True if it loosened a limit with no second name, which only release 0.2.0 allowed."""
     until: int | None = None
 
 

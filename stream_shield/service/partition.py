@@ -28,7 +28,7 @@ from stream_shield.telemetry.tracing import Tracing
 SNAPSHOT_ENTRIES = 50_000
 SNAPSHOT_ENTRIES_PER_RECORD = 10
 SNAPSHOT_INTERVAL = 3600 * SECOND
-"""A snapshot is written once enough entries make it a small part of the journal, or else with the first in an hour."""
+"""A snapshot follows enough entries to make it a small part of the journal, or any entry an hour after the last."""
 
 _trace_of = attrgetter("trace")
 
@@ -41,7 +41,7 @@ class Partition:
         self.progress = restored.progress
         self._live = restored.live
         self._unreadable: list[Unreadable] = []
-        """They wait here for a moment, so that the journal gets one entry for many."""
+        """Unreadable records wait here until the batch is sealed, so that the journal gets one entry for many."""
         self.proposals_reached = 0
         """The date of the last proposal read."""
         for source, message in restored.skipped.items():
@@ -97,7 +97,7 @@ class Partition:
         return len(records) if floods else len(decoded)
 
     def skip_quotes(self, faults: list[Unreadable], now: int) -> None:
-        """A new session is given some that the last one has counted already."""
+        """Alert on unreadable quotes. After a takeover, those that the last owner has counted are left out."""
         counted_to = self.progress.quote_faults
         faults = [fault for fault in faults if fault.offset >= counted_to.get(fault.partition, 0)]
         counted_to.update({fault.partition: fault.offset + 1 for fault in faults})

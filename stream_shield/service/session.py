@@ -63,8 +63,9 @@ class Session:
         self.is_ready = False
         self.restore_seconds = 0.0
         self.was_commanded = False
+        """True from when a command is applied until its transaction has been started."""
         self.awaits_reports = False
-        """Only the read barrier keeps a proposal from its decision."""
+        """True while a proposal, or the takeover, waits for the read barrier."""
         self._unreadable_quotes = 0
         self._shedder: Shedder | None = None
         self._proposals: Lane | None = None
@@ -132,14 +133,15 @@ class Session:
         taken = 0
         # A command gets a transaction of its own, so that a halt is not kept waiting by the batch that it overtook.
         if not self.was_commanded:
-            # New limits change how a report is booked, and a restored partition may be about to get its first.
+            # Commands go before reports. The limits say how a report is booked, and a new partition has none yet.
             if not self._context.control.is_behind:
                 for topic, lane in self._oms_lanes.items():
                     taken += lane.take(partial(partition.book, topic, now=now))
             taken += self._decide(partition, proposals, now)
         more, engine = self.was_commanded or taken >= batch, partition.engine
         is_due = engine.bookkeeper.has_outputs or self._context.clock.monotonic() - self._saved_at >= SAVE_INTERVAL
-        # A batch is full by its entries and not its records, so that shedding does not wait for a commit at each step.
+        # A batch is full when its journal is, however many records were read. Many shed records make one entry,
+        # so a flood is shed without a commit for each fetch.
         if self.was_commanded or len(engine.journal) >= batch or (is_due and not self.in_flight):
             self.save(now)
         return more
@@ -148,9 +150,9 @@ class Session:
         """Decide the proposals and fire the timers that may go ahead, and return how many records that took."""
         context, engine = self._context, partition.engine
         inputs = [lane for lane in (context.control.lane, *self._oms_lanes.values()) if lane is not None]
-        is_pressed = bool(proposals.records or engine.join.count) or not self.is_ready
-        cleared_below = self._barrier.update(proposals, inputs, is_pressed)
-        self.awaits_reports = is_pressed and cleared_below is None
+        has_waiting = bool(proposals.records or engine.join.count) or not self.is_ready
+        cleared_below = self._barrier.update(proposals, inputs, has_waiting)
+        self.awaits_reports = has_waiting and cleared_below is None
         if cleared_below is None or context.control.is_behind:
             return 0
         if not self.is_ready:
@@ -166,7 +168,7 @@ class Session:
         return taken
 
     def _shedder_for(self, proposals: Lane) -> Shedder | None:
-        """None unless there is a long backlog."""
+        """The shedder to sift these proposals with, or None if their backlog is short."""
         limits, count = self._context.control.limits, self._context.layout.proposals
         if not proposals.records or proposals.lag() < MIN_BACKLOG:
             return None

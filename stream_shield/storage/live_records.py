@@ -20,7 +20,7 @@ SPAN_PER_RECORD: Final = 5
 LEAST_SPAN: Final = 20_000
 """A record is written again when it lies this many offsets back, or five for each live record if that is more."""
 LEAST_REWRITES: Final = 100
-"""A commit writes again this many records at most, plus half as many as it changes, so that none is held up."""
+"""To stay quick, a commit rewrites at most this many old records, plus half as many as it changes."""
 
 
 def checksum_of(records: Mapping[bytes, bytes]) -> int:

@@ -91,7 +91,7 @@ class Ticket:
         if code.counts_working and not self.wanted_room:
             self.wanted_room = size
         self.size = max(0, allowed)
-        # What cuts a slice down to no less than the policy asked for has not stood in the policy's way.
+        # A slice can be larger than the proposal. Only a cut to below what the policy asked for is penalised.
         self.record(code, limit, seen, self.side * size, is_blamed and self.size < self.own_size)
         return True
 

@@ -15,7 +15,7 @@ from stream_shield.model.messages import Quote
 from stream_shield.model.quotes import is_fresh, volume_of
 
 KEPT_FOR: Final = 86_400 * SECOND
-"""After the latest `end_at` that it has had. A repeat that comes later is of a parent that has ended."""
+"""How long a parent is kept after the latest `end_at` that it has had. A later repeat is refused as ended."""
 
 
 def is_active(book: Book, parent: ParentOrder, now: int) -> bool:

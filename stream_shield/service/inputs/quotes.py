@@ -30,10 +30,10 @@ class Quotes:
         self.market = market
         self.reader = reader
         self.notices: deque[ConditionSeen] = deque(maxlen=MAX_FAULTS)
-        """For the session of partition 0 to alert. Every instance sees the same ones, so the others drop theirs."""
+        """Faults of the feed. Every instance sees the same ones, so only the owner of partition 0 alerts on them."""
         self.unreadable_count = 0
         self._unreadable: deque[Unreadable] = deque(maxlen=MAX_FAULTS)
-        """The latest. Every instance keeps them, in case it takes over partition 0 before they have been counted."""
+        """The latest unreadable quotes, kept in case this instance takes over partition 0 before they are counted."""
         self.is_busy = False
         self._held: dict[Lane, Sequence[Quote]] = {}
         """Quotes that were read, and that the market has no room for until lagging proposals have been decided."""

@@ -49,11 +49,11 @@ class ReadBarrier:
         self._shut_since: float | None = None
         self._has_warned = False
 
-    def update(self, proposals: Lane, inputs: list[Lane], is_pressed: bool) -> int | None:
+    def update(self, proposals: Lane, inputs: list[Lane], has_waiting: bool) -> int | None:
         """The offset below which proposals may be decided now, or None if nothing may be, not even by a timer.
 
-        `inputs` are the lanes of commands, reports and parents. With `is_pressed`, a proposal waits, so it asks
-        without delay.
+        `inputs` are the lanes of commands, reports and parents. With `has_waiting`, something waits for the answer, so
+        the brokers are asked at once and not at the next interval.
         """
         now = self._monotonic()
         has_just_caught_up = self._check_answer(inputs)
@@ -64,7 +64,7 @@ class ReadBarrier:
                 cleared_below = proposals.end
             elif has_just_caught_up or proposals.offset < self._cleared_below:
                 cleared_below = self._cleared_below
-        is_urgent = is_pressed and cleared_below is None and not self._last_failed
+        is_urgent = has_waiting and cleared_below is None and not self._last_failed
         if self._question is None and (is_urgent or now >= self._next_question_at):
             self._ask(now, proposals, inputs)
         self._log(now, is_open=cleared_below is not None)

@@ -61,7 +61,7 @@ class LayoutWatch:
             try:
                 ids[name] = str(answer.result().topic_id)
             except KafkaException as error:
-                # Other errors pass: the one broker that was asked may be down, and the shield can trade without it.
+                # Other errors are ignored: the one broker that was asked may be down, and the shield can do without it.
                 if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                     raise ShieldError(f"topic {name} no longer exists: restore it") from None
         return ids

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 ADMIN_TIMEOUT = 60.0
 """Longer than a coordinator takes to fail over."""
 CLAIM = b"claim "
-"""A claim is a tombstone whose key is this, the group, a space and a random word. So no restore sees it."""
+"""A claim is a tombstone whose key is this, the group, a space and a random word. Restores skip tombstones."""
 
 
 class Ownership:

@@ -14,9 +14,9 @@ from stream_shield.storage.progress import Progress
 from stream_shield.storage.state import decode_state
 
 FIRST_STRETCH = 5000
-"""In offsets. It holds the last commit, and all of a small state."""
+"""How many offsets are read first, from the end: enough for the last commit, and for all of a small state."""
 SLACK = 500
-"""A manifest's span leaves out aborted transactions. If this does not cover them, reading goes on further back."""
+"""Offsets read beyond a manifest's span, which does not count aborted transactions. If too few, more are read."""
 REREADS = 5
 
 
@@ -81,7 +81,7 @@ def read_unverified(connection: Connection, partition: int, end: int) -> StoredS
 
 
 def last_progress(connection: Connection, partition: int) -> Progress | None:
-    """It does not wait for an open transaction. None if the partition has never committed."""
+    """The last committed progress record, if there is one. It does not wait for an open transaction."""
     end = connection.end_offset("state", partition, stable=True)
     found = (
         _progress_in(_latest_values(connection, partition, *each)) for each in _backwards(connection, partition, end)

@@ -27,7 +27,7 @@ def run_controls(ledger: Ledger, ticket: Ticket) -> None:
         if ticket.codes[-1] is SELF_TRADE and ticket.is_slice:
             cancel_in_the_way(ledger, ticket)
         elif ticket.codes[-1] is MESSAGE_RATE:
-            # Else a full window would stay full for as long as a clock that had stepped back took to catch up.
+            # If the clock has stepped back, a full rate window would otherwise stay full until it had caught up.
             ticket.book.account.order_rate.advance(ticket.now)
 
 
