@@ -80,7 +80,7 @@ def mean_variance(seed, steps):
 
 
 def cvar_budget(seed, steps):
-    price = ShadowPrice(CVAR_BUDGET, step_size=5e-8, window=512, damping=2e-7)
+    price = ShadowPrice(CVAR_BUDGET, step_size=1.5e-7, window=512, damping=5e-7)
     schedule = trained_schedule(lambda env: LagrangianReward(EpisodeRisk(env, CVaR()), price), seed, steps)
     # The cheapest schedule within the budget is the one on the efficient frontier that just meets it.
     best = MARKET.trajectory(brentq(lambda each: cvar_of(MARKET.trajectory(each)) - CVAR_BUDGET, 0, 1e-6, xtol=1e-15))

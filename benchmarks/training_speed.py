@@ -10,10 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from stream_shield import training as t
-from stream_shield.model.messages import Decision
-from stream_shield.training.transitions import write_transitions
+from stream_shield.review.selection import Selection
+from stream_shield.review.transitions.table import write_transitions
 
-STEPS, DECISIONS = 100_000, 500_000
+sys.path.append(str(Path(__file__).parents[1]))
+
+from tests.review.desk import flat_desk
+
+STEPS, DECISIONS = 100_000, 30_000
 
 
 def seconds(job, *args, **options):
@@ -29,13 +33,12 @@ def play(env, actions):
             env.reset()
 
 
-def decisions():
+def traded_desk():
+    desk = flat_desk()
     for n in range(DECISIONS):
-        episode, step = divmod(n // 100, 30)
-        yield Decision(
-            "A", f"S{n % 100}", "p", str(episode), step, n, 50.0, 50.0, False, (), (), False, True, 0.1, 0.0, 0.1, 1, 0,
-            n, n, bid=99.99, ask=100.01, position=float(n % 400), time_remaining_sec=300.0 - step,
-        )  # fmt: skip
+        desk.quote()
+        desk.trade(50 if n % 2 else -50, episode_id=str(n // 30))
+    return desk
 
 
 def write_prices(path, days):
@@ -58,7 +61,7 @@ if __name__ == "__main__":
     for name, (env, scale) in envs.items():
         print(f"{name}: {seconds(play, env, actions * scale) / STEPS * 1e6:.1f} µs a step")
     with tempfile.TemporaryDirectory() as folder:
-        rate = DECISIONS / seconds(write_transitions, decisions(), Path(folder, "transitions.parquet"))
+        rate = DECISIONS / seconds(write_transitions, traded_desk(), Selection(), Path(folder, "transitions.parquet"))
         print(f"write_transitions: {rate:,.0f} decisions a second")
         for days in (500, 5000, 50_000):
             write_prices(prices := Path(folder, "prices.csv"), days)

@@ -1,4 +1,4 @@
-"""Incident files, audit tables and transitions."""
+"""Incident files and audit tables."""
 
 import csv
 import json
@@ -125,9 +125,3 @@ def test_a_table_with_no_rows_keeps_its_columns(incident, tmp_path, capfd):
     run(capfd, "export", incident, "--tables", tmp_path, "--format", "csv", "--episode", " @SUM(A1)")
     (heading,) = (tmp_path / "orders.csv").read_text().splitlines()
     assert heading.startswith('"action","order_id"')
-
-
-def test_transitions_pair_each_step_with_the_next(incident, tmp_path, capfd):
-    run(capfd, "export", incident, "--transitions", tmp_path / "t.parquet")
-    (row,) = pq.read_table(tmp_path / "t.parquet").to_pylist()
-    assert (row["position"], row["proposed_qty"], row["shaped_reward"], row["next_position"]) == (0, -500, -10, -100)

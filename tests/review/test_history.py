@@ -9,6 +9,7 @@ from stream_shield.model.messages import Decision
 from stream_shield.review.archive.incident import IncidentFile
 from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.history import format_1
+from stream_shield.review.history.listener import Listener
 from stream_shield.review.history.reader import History
 from stream_shield.review.report.figures import ReportFigures
 from stream_shield.review.report.html import write_report
@@ -24,7 +25,7 @@ BUSY = limits_text(
 DAY = 86_400 * 10**6
 
 
-class Checker:
+class Checker(Listener):
     """Collects each field in which a decision differs from its book as the history last told it."""
 
     def __init__(self, archive, **selection):

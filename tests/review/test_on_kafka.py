@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from confluent_kafka import TopicPartition
 from msgspec.structs import replace
@@ -78,7 +79,10 @@ def test_verify_finds_no_difference_after_kills_and_rebalances_and_finds_a_plant
     clean = f"No difference in {len(decisions):,} decisions and {len(orders):,} orders.\n"
     assert {decision.limits_version for decision in decisions} == {1, 2}
     assert rig.cli("replay", "--verify").stdout == clean
-    assert rig.cli("export", "--incident", tmp_path / "i.avro", "--tables", tmp_path).returncode == 0
+    flags = "--incident", tmp_path / "i.avro", "--tables", tmp_path, "--transitions", tmp_path / "t.parquet"
+    assert rig.cli("export", *flags).returncode == 0
+    transitions = pq.read_table(tmp_path / "t.parquet")
+    assert set(transitions["account"].to_pylist()) == set(ACCOUNTS)
     assert rig.cli("replay", tmp_path / "i.avro", "--verify").stdout == clean
 
     forged = replace(orders[-1], order_id="a0-99999", order_no=99_999)

@@ -7,11 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
 from stream_shield.training import ExecutionEnv, shielded_execution_env
-from stream_shield.training.transitions import write_transitions
 from tests.rig import Rig
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -33,7 +31,7 @@ def before_the_horizon(desk):
     return [decision for decision in desk.read("decisions") if decision.time_remaining_sec > 60]
 
 
-def test_a_trained_policy_trades_through_kafka_as_it_did_in_process_and_is_seldom_intercepted(desk, tmp_path):
+def test_a_trained_policy_trades_through_kafka_as_it_did_in_process_and_is_seldom_intercepted(desk):
     command = [sys.executable, EXAMPLES / "trained_on_kafka.py"]
     printed = subprocess.check_output(command, env=desk.env, text=True, timeout=180)
     figures = {name: float(value) for name, value in (line.split(": ") for line in printed.splitlines())}
@@ -43,11 +41,6 @@ def test_a_trained_policy_trades_through_kafka_as_it_did_in_process_and_is_seldo
     assert sum(decision.is_intercepted for decision in early) <= 3
     # The example allows a slice a minute, so a wide spread anywhere in the horizon puts clearance at risk.
     assert {alert.kind for alert in desk.read("alerts")} <= {"CLEARANCE_AT_RISK"}
-
-    # Each episode has one more proposal than steps, to settle its last fill.
-    assert write_transitions(desk.read("decisions"), tmp_path / "t.parquet") == 5 * 31
-    rows = pq.read_table(tmp_path / "t.parquet").to_pylist()
-    assert [(row["step"], row["position"]) for row in rows if row["done"]] == [(31, 0)] * 5
 
 
 def test_the_service_corrects_a_reckless_policy_exactly_as_the_wrapper_does_until_the_horizon(desk, monkeypatch):

@@ -6,9 +6,7 @@ stream-shield export --policy ppo-7 --transitions transitions.parquet
 """
 
 import argparse
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from stream_shield.cli.output import say
 from stream_shield.cli.review.options import add_archive, archive_from, selection_from
@@ -25,12 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from stream_shield.review.archive.base import all_committed, narrowed, not_held
     from stream_shield.review.archive.incident_writer import write_incident
     from stream_shield.review.archive.tables import write_tables
     from stream_shield.review.times import iso
+    from stream_shield.review.transitions.table import write_transitions
     from stream_shield.review.wording import counted
-    from stream_shield.training.transitions import write_transitions
 
     selection = selection_from(args)
     if not (args.incident or args.tables or args.transitions):
@@ -48,9 +45,6 @@ def run(args: argparse.Namespace) -> int:
         for path, rows in write_tables(archive, selection, args.tables, args.format).items():
             say(f"Wrote {path}: {counted(rows, 'row')}")
     if args.transitions:
-        decisions: Any = all_committed(archive, "decisions", narrowed(archive, selection))
-        if (first := next(decisions, None)) is None:
-            raise not_held(archive, selection)
-        rows = write_transitions(chain([first], decisions), args.transitions)
+        rows = write_transitions(archive, selection, args.transitions)
         say(f"Wrote {args.transitions}: {counted(rows, 'transition')}")
     return 0

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from stream_shield.engine.codes import GUARDS
 from stream_shield.engine.events import PositionChanged
-from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord, Record
+from stream_shield.engine.records import AccountRecord, BookRecord, OrderRecord, ParentRecord, ParentState, Record
 from stream_shield.limits.last_limits import from_last_limits
 from stream_shield.limits.resolved import AccountLimits, BookLimits, Limits
 from stream_shield.limits.stored import account_limits, book_limits
 from stream_shield.model.decisions import is_cancel, is_question
 from stream_shield.model.exact import SECOND, double, exact, is_sane
-from stream_shield.model.messages import Decision
+from stream_shield.model.messages import Decision, Parent
 
 NOT_PERMITTED = BookLimits({})
 _ADMISSION = frozenset(GUARDS["Admission"])
@@ -36,6 +36,8 @@ class RecordedBook:
         self.episode_id: str | None = None
         self.episode_budget_left: float | None = None
         self.daily_budget_left: float | None = None
+        self.open_parents: dict[str, float] = {}
+        """What is unfilled of each parent that has not ended, by id. A sale is negative."""
 
     def take_decision(self, decision: Decision) -> None:
         """A decision states the book as it was just before its own order, so that order is added."""
@@ -73,6 +75,12 @@ class RecordedBook:
         self.working_buy_qty, self.working_sell_qty = event.working_buy_qty, event.working_sell_qty
         self.episode_budget_left, self.daily_budget_left = event.episode_budget_left, event.daily_budget_left
 
+    def take_parent(self, terms: Parent, state: ParentState, filled_qty: float) -> None:
+        if state == "ENDED":
+            self.open_parents.pop(terms.parent_id, None)
+        else:
+            self.open_parents[terms.parent_id] = (terms.qty - filled_qty) * (1 if terms.side == "BUY" else -1)
+
     def miss_decision(self) -> None:
         """The record lacks a decision, which may have routed an order, or taken the position from its proposal."""
         self.forget_orders()
@@ -101,7 +109,7 @@ def _left(left: float | None, old_budget: int | None, new_budget: int | None) ->
 
 class Books:
     def __init__(self, owns: Callable[[str], bool]) -> None:
-        self._owns = owns
+        self.owns = owns
         self._books: dict[str, dict[str, RecordedBook]] = {}
         self.account_limits: dict[str, AccountLimits] = {}
         self._order_times: dict[str, deque[int]] = {}
@@ -125,7 +133,7 @@ class Books:
 
     def take_limits(self, limits: Limits) -> None:
         """An account or a book that the new limits leave out keeps its last ones."""
-        for account in filter(self._owns, limits.accounts):
+        for account in filter(self.owns, limits.accounts):
             self._set_account(account, limits.accounts[account])
             for symbol, each in limits.books[account].items():
                 self.open(account, symbol).take_limits(each)
@@ -152,6 +160,9 @@ class Books:
                 book.episode_id = stored.episode.episode_id
                 if book.limits.max_cumulative_qty is not None:
                     book.episode_budget_left = double(book.limits.max_cumulative_qty - stored.episode.spent)
+        for parent in (record for record in records if isinstance(record, ParentRecord)):
+            terms = parent.terms
+            self.open(terms.account, terms.symbol).take_parent(terms, parent.state, double(parent.filled))
         for order in (record for record in records if isinstance(record, OrderRecord) and record.state != "ENDED"):
             # An order that is not the shield's has no `qty`, and so adds nothing.
             book, rest = self.open(order.account, order.symbol), double(max(0, (order.qty or 0) - order.filled))

@@ -1,17 +1,16 @@
 """What a reader of the history is told."""
 
 from collections.abc import Iterable
-from typing import Protocol
 
 from stream_shield.engine.events import AccountValued
 from stream_shield.engine.records import Cause, Stop
 from stream_shield.limits.resolved import Limits
-from stream_shield.model.messages import Command, Decision
+from stream_shield.model.messages import Command, Decision, Execution, Parent
 from stream_shield.review.history.books import RecordedBook
 
 
-class Listener(Protocol):
-    """It is told only of the window, and of each partition in that partition's own order.
+class Listener:
+    """Override the calls that you need. It is told only of the window, and of each partition in its own order.
 
     Every partition obeys each command, so one command may be told once for each. A book goes on changing after a call.
     """
@@ -24,6 +23,12 @@ class Listener(Protocol):
 
     def book_changed(self, at: int, book: RecordedBook) -> None:
         """Something other than a decision may have changed the book."""
+
+    def reported(self, report: Execution) -> None:
+        """The OMS's report has come, whether or not the shield could book it."""
+
+    def parent_ended(self, terms: Parent) -> None:
+        """It is cancelled or out of time. Some of its orders may still be working."""
 
     def commanded(self, at: int, command: Command) -> None:
         """An operator's command has come. The calls below say what came of it."""

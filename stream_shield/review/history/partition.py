@@ -5,8 +5,16 @@ from itertools import chain, filterfalse
 
 from msgspec.structs import replace
 
-from stream_shield.engine.entries import Commanded, Entry, Joined, TimerFired
-from stream_shield.engine.events import AccountValued, Event, LimitsSet, PositionChanged, StopImposed, StopLifted
+from stream_shield.engine.entries import Commanded, Entry, Joined, Reported, TimerFired
+from stream_shield.engine.events import (
+    AccountValued,
+    Event,
+    LimitsSet,
+    ParentChanged,
+    PositionChanged,
+    StopImposed,
+    StopLifted,
+)
 from stream_shield.engine.records import LedgerRecord, LimitsRecord, Stop, StopKey
 from stream_shield.kafka.connection import owns
 from stream_shield.limits.resolved import Limits
@@ -82,6 +90,8 @@ class PartitionHistory:
         if self._awaiting_valuation is not None:
             self._tell_awaiting(None)
         self._command = None
+        if isinstance(entry, Reported) and entry.at >= self._since and self._books.owns(entry.execution.account):
+            self._listener.reported(entry.execution)
         if isinstance(entry, Joined):
             self._take_proposal(entry)
         elif isinstance(entry, TimerFired):
@@ -102,6 +112,11 @@ class PartitionHistory:
             book = self._books.open(event.account, event.symbol)
             book.take_change(event)
             self._tell_book(at, book)
+        elif isinstance(event, ParentChanged):
+            terms = event.terms
+            self._books.open(terms.account, terms.symbol).take_parent(terms, event.state, event.filled_qty)
+            if event.state == "ENDED" and at >= self._since:
+                self._listener.parent_ended(terms)
         elif isinstance(event, AccountValued):
             self._tell_awaiting(event)
         elif isinstance(event, LimitsSet):

@@ -13,6 +13,7 @@ from stream_shield.review.archive.base import Archive, all_committed, committed_
 from stream_shield.review.archive.journal_window import JournalWindow
 from stream_shield.review.closeness import PolicyCounts, counts_of, usage_of
 from stream_shield.review.history.books import RecordedBook
+from stream_shield.review.history.listener import Listener
 from stream_shield.review.history.reader import History
 from stream_shield.review.report.book_figures import BookFigures
 from stream_shield.review.report.thinning import CountsByTime, Sample
@@ -26,7 +27,7 @@ SLICES_A_BOOK, SLICES_IN_ALL = 600, 100_000
 BARS = 90
 
 
-class ReportFigures:
+class ReportFigures(Listener):
     """It listens to a `History`, and keeps what the selection covers."""
 
     def __init__(self, archive: Archive, selection: Selection) -> None:
