@@ -127,7 +127,7 @@ class PolicyClient(Client):
         return self.decision_for(self.send(quote, qty, **options))
 
     def replace(self, order_id: str, quote: Quote, qty: float, **options: Unpack[ProposalOptions]) -> Decision:
-        """Cancel an order, and propose `qty` once it has ended. `qty` is new, whatever the old order has filled."""
+        """Cancel an order, and propose `qty` once it has ended, less what it fills meanwhile, unless it has filled."""
         options["cancel_order_id"] = order_id
         return self.propose(quote, qty, **options)
 

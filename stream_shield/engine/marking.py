@@ -55,9 +55,9 @@ class Marking:
                 self._books.setdefault(book.limits.rate_symbol, []).append(book)
             self.note_change(book)
             mark = book.mark
-            if mark.reference is not None and mark.quoted_at is not None and mark.by_hand_until is None:
+            if mark.reference is not None and mark.quoted_at is not None:
                 stored = Reference(mark.before_split or mark.reference, mark.quoted_at, mark.firm_at)
-                self._market.offer_reference(book.symbol, book.limits, stored, now)
+                self._market.offer_reference(book.symbol, book.limits, stored, now, mark.by_hand_until is not None)
             symbol, rules, conversion = book.limits.rate_symbol, book.limits.rate_limits, book.conversion
             if symbol is not None and rules is not None and conversion.rate and conversion.quoted_at is not None:
                 self._market.offer_reference(symbol, rules, Reference(conversion.rate, conversion.quoted_at), now)

@@ -60,6 +60,7 @@ class AccountRecord(Record):
     profit_at_day_start: int = 0
     doubted_parents: tuple[str, ...] = ()
     statement_sent_at: int | None = None
+    statement_rows_read: int = 0
     window_starts: dict[int, int] = field(default_factory=dict)
     last_limits: LastLimits | None = None
 
@@ -206,6 +207,7 @@ class OrderRecord(Record):
     corrected_at: int | None = None
     ending: Ending | None = None
     cancel_sent_at: int | None = None
+    filled_before_cancel: int = 0
     has_cancel_alert: bool = False
     silence_alerted_at: int | None = None
 

@@ -4,6 +4,7 @@ from typing import Final
 
 from stream_shield.engine.controls.control import Control
 from stream_shield.engine.controls.ticket import Code, Ticket
+from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.model.exact import double
 
 PARENT_SIDE: Final = Code("PARENT_SIDE", "the order was on the other side from its parent")
@@ -19,16 +20,18 @@ class ParentSize(Control):
             return
         if t.side != parent.side:
             t.clip(PARENT_SIDE, 0, None, None)
-        self.recheck(t)
-        allowed = parent.share_allows(t.volume)
-        if allowed is not None:
-            used = parent.run.spent
-            t.clip(PARTICIPATION, max(0, allowed - used), double(allowed), double(used + t.size), t.volume is not None)
+        _hold_within(t, parent, t.volume)
 
     def recheck(self, t: Ticket) -> None:
         if t.parent is not None:
-            used = t.parent.run.spent - t.released_by_parent
-            t.clip(PARENT_QTY, max(0, t.parent.qty - used), double(t.parent.qty), double(used + t.size))
+            _hold_within(t, t.parent, None if t.parent.volume is None else double(t.parent.volume.last))
+
+
+def _hold_within(t: Ticket, parent: ParentOrder, volume: float | None) -> None:
+    used, allowed = parent.run.spent - t.released_by_parent, parent.share_allows(volume)
+    t.clip(PARENT_QTY, max(0, parent.qty - used), double(parent.qty), double(used + t.size))
+    if allowed is not None:
+        t.clip(PARTICIPATION, max(0, allowed - used), double(allowed), double(used + t.size), volume is not None)
 
 
 class ParentPrice(Control):

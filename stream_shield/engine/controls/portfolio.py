@@ -78,6 +78,17 @@ def ratios(valuation: Valuation, limits: AccountLimits) -> list[tuple[str, int |
     return found
 
 
+def is_overexposed(account: Account) -> bool:
+    """Whether its books together, with their working orders, are past a limit."""
+    limits, portfolio, equity = account.limits, account.portfolio, max(0, account.equity_at(account.portfolio.profit))
+    sums = [
+        (limits.max_gross_exposure, portfolio.gross * SCALE, MONEY),
+        (limits.max_leverage, portfolio.gross * SCALE, equity),
+        (limits.max_expected_shortfall, portfolio.shortfall, equity),
+    ]
+    return any(limit is not None and amount > limit * base for limit, amount, base in sums)
+
+
 def has_lost_the_day(account: Account, profit: int) -> bool:
     """Whether that profit would be past `max_daily_loss`."""
     limit = account.limits.max_daily_loss

@@ -1,4 +1,4 @@
-"""No order crosses a resting order of its own account, even one that is being cancelled."""
+"""No order crosses a resting order of its own account, even one that is being cancelled, or rests in a slice's way."""
 
 from typing import Final
 
@@ -20,6 +20,9 @@ class SelfTrade(Control):
                 for order in working.by_id.values()
             )
             t.clip(SELF_TRADE, 0, double(best), double(t.price), is_own)
+        elif t.limit_price is not None and t.book.account.reserved_rate and t.book.is_urgently_clearing(-side):
+            # Clearance would cancel it and wait. A policy that kept putting it back would keep every slice out.
+            t.clip(SELF_TRADE, 0, None, double(t.price), False)
 
 
 NO_SELF_TRADE: Final = SelfTrade("Self-trade", SELF_TRADE)

@@ -2,6 +2,7 @@
 
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.episode import Episode
+from stream_shield.engine.ledger.orders.tracked import TrackedOrder
 from stream_shield.engine.ledger.parent import ParentOrder
 from stream_shield.model.exact import double
 from stream_shield.model.messages import Alert, Check
@@ -31,6 +32,7 @@ class Ticket:
         self.parent: ParentOrder | None = None
         """If it works a parent, `episode` is that parent's run."""
         self.volume: float | None = None
+        self.replaced: TrackedOrder | None = None
         self.proposed = qty
         self.side = side = 1 if qty > 0 else -1
         self.size = abs(qty)

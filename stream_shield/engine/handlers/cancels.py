@@ -5,6 +5,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from stream_shield.engine.controls.chain import CHAIN
+from stream_shield.engine.controls.portfolio import is_overexposed
 from stream_shield.engine.controls.ticket import Ticket
 from stream_shield.engine.ledger.book import Book
 from stream_shield.engine.ledger.ledger import Ledger
@@ -77,6 +78,12 @@ def recheck(ledger: Ledger, books: list[Book], now: int) -> None:
                 book.revalue(without_cancelled=True)
     for book in valued:
         book.revalue()
+
+
+def recheck_moved(ledger: Ledger, book: Book, now: int) -> None:
+    """After a position has moved by itself. It may have taken the room of orders in the account's other books too."""
+    books = book.account.books.values() if is_overexposed(book.account) else [book]
+    recheck(ledger, [each for each in books if len(each.working.by_id) > len(each.working.cancelling)], now)
 
 
 def _still_fits(book: Book, order: TrackedOrder, live: int, live_opposite: int, now: int) -> bool:

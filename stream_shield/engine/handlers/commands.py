@@ -4,7 +4,7 @@ from typing import Final
 
 from stream_shield.engine.events import LimitsSet
 from stream_shield.engine.handlers.cancels import cancel, recheck
-from stream_shield.engine.handlers.parent_messages import deadline_of, resume_parents
+from stream_shield.engine.handlers.parent_messages import deadline_of, resume_parents, suspend_observed_parents
 from stream_shield.engine.handlers.parents import follow_parent
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.handlers.sessions import watch_calendar
@@ -120,6 +120,8 @@ def set_limits(ledger: Ledger, version: LimitsVersion, now: int) -> None:
 
 def _list_account(ledger: Ledger, account: Account, limits: AccountLimits, now: int) -> None:
     stops_trusting_proposals = account.limits.trusts_proposals and not limits.trusts_proposals
+    if account.limits.is_observed and not limits.is_observed:
+        suspend_observed_parents(ledger, account, now)
     account.list_with(limits)
     if stops_trusting_proposals:
         account.assume_unreported_flat(False)

@@ -88,6 +88,18 @@ def expire_mark(ledger: Ledger, book: Book, now: int) -> None:
 
 
 def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
+    """A statement's marks are judged together, at its last row. One leg of a hedge is no peak and no loss.
+
+    If the rest of the statement never comes, the account's next entry judges them.
+    """
+    _take_mark(ledger, book, report, now)
+    if report.statement_rows is None or book.account.statement_rows_read >= report.statement_rows:
+        reassess(ledger, book, now)
+    elif book.account.limits.has_portfolio:
+        book.revalue()
+
+
+def _take_mark(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     """It stands until the day ends or a believed quote comes. It never replaces a quote that is fresh, or newer."""
     mark, price = book.mark, exact(report.price or 0.0)
     dated = now if report.as_of is None else min(now, report.as_of)
@@ -102,7 +114,6 @@ def mark_by_hand(ledger: Ledger, book: Book, report: Execution, now: int) -> Non
     turn_day(ledger, book.account, now, now)
     _book_move(book, price, now)
     mark.set_by_hand(price, now, book.account.limits.day_ends_after(now))
-    reassess(ledger, book, now)
 
 
 def book_split(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
@@ -146,7 +157,10 @@ def _split_mark(book: Book, ratio: int, now: int, is_restated: bool) -> Jump | N
     if jump is not None and is_recent and _is_nearer(jump.before, jump.after * ratio // SCALE, jump.after):
         # Until the position is restated, the old quantity goes on being valued at the new price.
         price = jump.after if is_restated else mark.price
+        before = portfolio.profit
         book.book_profit(jump.position * price * (ratio - SCALE) // SCALE)
+        if book.account.limits.day_ends_after(jump.at) < portfolio.day_ends_at:
+            portfolio.leave_out_of_day(portfolio.profit - before)
         if jump.position:
             portfolio.restart_peak(jump.peak_profit)
         return jump

@@ -84,6 +84,16 @@ def suspend_parents(ledger: Ledger, account: Account, now: int) -> None:
     _cancel_parents_orders(ledger, account, now)
 
 
+def suspend_observed_parents(ledger: Ledger, account: Account, now: int) -> None:
+    """On going live. Other orders have been working these parents, and the shield cannot tell how much they filled."""
+    for parent_id in sorted(account.parents.by_id):
+        parent = account.parents.by_id[parent_id]
+        if parent.state == "STARTED" and parent.unfilled:
+            parent.suspend(True)
+            why = "it started while the account was observed. Send it again, less what was traded elsewhere"
+            _refuse(ledger, parent.terms, why, now)
+
+
 def resume_parents(account: Account) -> None:
     for parent_id in account.parents.doubted:
         account.parents.doubt(parent_id, False)

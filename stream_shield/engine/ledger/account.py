@@ -33,6 +33,7 @@ class Account:
         """When a report was last unreadable or lost. A statement from before then could erase a fill."""
         self.statement_sent_at = record.statement_sent_at
         """Of the last statement that an operator loaded. Its reports share that time, and one alert."""
+        self.statement_rows_read = record.statement_rows_read
         self.orders = Orders(record, changed)
         self.parents = Parents(record, changed)
         self.portfolio = Portfolio(record, changed)
@@ -70,7 +71,8 @@ class Account:
         self.doubted_at = max(self.doubted_at, now)
         self._changed()
 
-    def note_statement(self, sent_at: int) -> None:
+    def count_statement_row(self, sent_at: int) -> None:
+        self.statement_rows_read = self.statement_rows_read + 1 if sent_at == self.statement_sent_at else 1
         self.statement_sent_at = sent_at
         self._changed()
 
@@ -102,6 +104,7 @@ class Account:
             profit_at_day_start=self.portfolio.profit_at_day_start,
             doubted_parents=self.parents.doubted,
             statement_sent_at=self.statement_sent_at,
+            statement_rows_read=self.statement_rows_read,
             window_starts={number: window.first for number, window in self.windows.items()},
             last_limits=None if self.is_listed else to_last_limits(self.limits.settings),
         )

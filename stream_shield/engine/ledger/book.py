@@ -133,6 +133,12 @@ class Book:
         slices = -(-self.left_to_clear(parent) // self.slice_size)
         return SPARE_TIME + 2 * slices * max(self.limits.clearance_interval, shared)
 
+    def is_urgently_clearing(self, side: int) -> bool:
+        """Whether the shield's slices on this side are due, or all but due, for the episode or any parent."""
+        if self.episode is not None and self.episode.reserved_rate and side * self.position.qty < 0:
+            return True
+        return any(parent.side == side and parent.run.reserved_rate for parent in self.parents.due)
+
     def is_band_against(self, bid: int, ask: int) -> bool:
         """Whether the market has moved past the price band, against what the episode holds."""
         band, episode = self.limits.price_band, self.episode

@@ -38,6 +38,11 @@ class Portfolio:
         self.day_ends_at, self.profit_at_day_start = ends_at, self.profit
         self._changed()
 
+    def leave_out_of_day(self, amount: int) -> None:
+        """This much of what was just booked belongs to an earlier day."""
+        self.profit_at_day_start += amount
+        self._changed()
+
     def restart_peak(self, earlier_peak: int | None = None) -> None:
         self.peak_profit = self.profit if earlier_peak is None else max(self.profit, earlier_peak)
         self._changed()

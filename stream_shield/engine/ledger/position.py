@@ -5,6 +5,10 @@ from collections.abc import Callable
 from stream_shield.engine.records import PositionRecord
 
 
+def _median_with_zero(qty: int, part: int) -> int:
+    return max(0, min(qty, part)) if qty > 0 else min(0, max(qty, part))
+
+
 class Position:
     """It is `UNREPORTED` until someone states it, and `LOST` once a fill may have been missed. Neither means flat."""
 
@@ -47,8 +51,15 @@ class Position:
         return self.left_of(self.baseline)
 
     def left_of(self, part: int) -> int:
-        qty = self.qty
-        return max(0, min(qty, part)) if qty > 0 else min(0, max(qty, part))
+        return _median_with_zero(self.qty, part)
+
+    def _shifted(self, part: int, signed_qty: int) -> int:
+        """`part` after a change to the position that is no episode's, and so must give clearance no more to trade.
+
+        An episode has sold a holding of 500, and the desk then sells 300 short. The baseline is -300, and not 200.
+        """
+        built, qty, moved = self.qty - self.left_of(part), self.qty + signed_qty, part + signed_qty
+        return qty - built if abs(qty - _median_with_zero(qty, moved)) > abs(built) else moved
 
     def fill(self, signed_qty: int, dated: int) -> None:
         """A fill on an order of the shield's."""
@@ -61,15 +72,19 @@ class Position:
     def fill_by_hand(self, signed_qty: int, dated: int) -> None:
         """It moves the baseline. But selling by hand what an episode bought leaves no short holding behind."""
         side = 1 if signed_qty > 0 else -1
-        moved = side * (self.baseline + signed_qty)
+        moved = side * self._shifted(self.baseline, signed_qty)
         if side * self.qty < 0:
             moved = min(moved, max(0, side * self.baseline, side * (self.qty + signed_qty)))
         self.baseline = side * moved
         self.fill(signed_qty, dated)
 
-    def count_for_parent(self, signed_qty: int) -> None:
-        """This much of a fill, or of an inventory, is a parent's, and so is never cleared."""
-        self.baseline, self.from_parents = self.baseline + signed_qty, self.from_parents + signed_qty
+    def count_for_parent(self, signed_qty: int, is_bust: bool = False) -> None:
+        """This much of the coming fill, or inventory, is a parent's, and so is never cleared."""
+        if is_bust:
+            self.baseline, self.from_parents = self.baseline + signed_qty, self.from_parents + signed_qty
+        else:
+            self.baseline = self._shifted(self.baseline, signed_qty)
+            self.from_parents = self._shifted(self.from_parents, signed_qty)
         self._changed()
 
     def restate(self, qty: int, dated: int) -> None:
@@ -81,7 +96,7 @@ class Position:
         if built and change:
             self.baseline = qty - max(min(0, built), min(max(0, built), built + change))
         else:
-            self.baseline += change
+            self.baseline = self._shifted(self.baseline, change)
         self.fill(change, dated)
 
     def adopt_report(self, qty: int, dated: int, sent_at: int) -> None:

@@ -54,12 +54,20 @@ class Market:
         tape = self.tapes.get(symbol)
         return None if tape is None else tape.watches.get(limits.reference_rules)
 
-    def offer_reference(self, symbol: str, limits: BookLimits, stored: Reference, now: int) -> None:
-        """After a takeover, give a watch that has just started the reference that the last owner had."""
+    def offer_reference(
+        self, symbol: str, limits: BookLimits, stored: Reference, now: int, is_by_hand: bool = False
+    ) -> None:
+        """After a takeover, give a watch that has just started the reference that the last owner had.
+
+        A price given by hand only judges the first quotes. As a reference, it would mark other accounts' books too.
+        """
         watch = self.watch(symbol, limits)
         if watch is not None and watch.is_outranked_by(stored.price):
             tape = self.tapes[symbol]
-            watch.start_from(stored.price, stored.quoted_at, stored.firm_at)
+            if is_by_hand:
+                watch.expect(stored.price)
+            else:
+                watch.start_from(stored.price, stored.quoted_at, stored.firm_at)
             if tape.latest is not None and (verdict := watch.see(tape.latest, tape.latest.sent_at, now)) is not None:
                 self._note_verdict(tape, verdict, stored.price, watch.level, now)
 
@@ -103,7 +111,7 @@ class Market:
                 tape.latest_stamp, tape.in_future, sheet.newest = sent_at, False, dated
                 news.append(quote)
                 for watch in tape.watches.values():
-                    before = watch.price
+                    before = watch.expected if watch.price is None else watch.price
                     verdict = watch.see(quote, dated, now)
                     if verdict is not None and before is not None:
                         self._note_verdict(tape, verdict, before, watch.level, now)

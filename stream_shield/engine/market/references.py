@@ -25,6 +25,8 @@ class ReferenceWatch:
         self.price: float | None = None
         self.quoted_at = 0
         self.firm_at: int | None = None
+        self.expected: float | None = None
+        """A price given by hand. While there is no reference, quotes are judged against it."""
         self.level = 0.0
         """The price that the present run of suspect quotes shows."""
         self._suspects = 0
@@ -39,6 +41,10 @@ class ReferenceWatch:
     def start_from(self, price: float, quoted_at: int, firm_at: int | None) -> None:
         self.price, self.quoted_at, self.firm_at = price, quoted_at, firm_at
         self._suspects, self._first_at, self._range = 0, None, (price, price)
+
+    def expect(self, price: float) -> None:
+        self.start_from(price, 0, None)
+        self.price, self.expected = None, price
 
     def is_outranked_by(self, stored: float) -> bool:
         """Whether a stored reference is the better guess: the first quote after a start may have been a bad tick."""
@@ -63,6 +69,8 @@ class ReferenceWatch:
             # The usual case: a narrow quote close to the reference.
             self._believe((bid + ask) / 2, True, dated, now)
             return None
+        if price is None:
+            price = self.expected
         shown = price_range(bid, ask, limits.allow_nonpositive_prices)
         if shown is None or (price is None and shown[1] - shown[0] == inf):
             return None

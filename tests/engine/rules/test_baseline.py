@@ -116,3 +116,13 @@ def test_a_limit_price_that_clearance_drops_is_recorded(side):
     desk = Trading().build(50 * side)
     (check,) = desk.decide(-50 * side, left=30, limit_price=100.0 + side).checks
     assert (check.code, check.seen, desk.out[-1].time_in_force) == ("LIMIT_PRICE_DROPPED", 100 + side, "IOC")
+
+
+@pytest.mark.parametrize("is_by_hand", [True, False])
+def test_what_the_desk_sells_short_after_an_episode_has_sold_the_holding_is_not_bought_back(side, is_by_hand):
+    desk = Trading(500 * side).build(-500 * side)
+    if is_by_hand:
+        desk.by_hand(-300 * side)
+    else:
+        desk.position(-300.0 * side)
+    assert desk.cleared() == 0

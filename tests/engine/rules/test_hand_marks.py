@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_shield.model.messages import Execution
+from stream_shield.model.messages import Execution, Quote
 from tests.engine.desk import alerts, orders
 from tests.engine.rules.trading import Trading
 
@@ -166,3 +166,43 @@ def test_profit_is_kept_without_portfolio_limits_and_loosens_none_that_come_late
     desk.set_limits(max_order_size=1000, account={"equity": 10_000, "max_leverage": 1})
     desk.mid(100)
     assert desk.propose(1000 * side) == (100 * side, "LEVERAGE")
+
+
+@pytest.mark.parametrize(("hedge_price", "expected"), [(120, []), (140, ["DRAWDOWN"])])
+def test_a_statement_s_marks_are_judged_together(side, hedge_price, expected):
+    desk = Trading(100 * side, account={"equity": 10_000, "max_drawdown": 0.1})
+    desk.mid(100, symbol="BBB")
+    desk.position(-100.0 * side, "BBB")
+    desk.wait(10)
+    out = []
+    for symbol, price in ("AAA", 120), ("BBB", hedge_price):
+        fields = {"price": 100.0 + side * (price - 100), "by": "ann", "reason": "x", "statement_rows": 2}
+        out += desk.step(Execution("desk", symbol, "MARK", desk.now, **fields))
+        desk.restart()
+    assert alerts(out) == ["POSITION_LOADED", *expected]
+
+
+@pytest.mark.parametrize("is_tick_read_first", [False, True])
+def test_after_a_cold_start_the_first_quote_is_judged_against_a_mark_by_hand(side, is_tick_read_first):
+    desk = Trading(100 * side, account={"max_daily_loss": 100})
+    desk.wait(10)
+    mark(desk, 100)
+    desk.wait(1)
+    desk.restart(is_cold=True)
+    if is_tick_read_first:
+        desk.simulation.engine.market.tapes["AAA"].watches.clear()
+        desk.simulation.engine.market.follow(None, desk.simulation.engine.view.symbols())
+        desk.simulation.engine.market.add([Quote("AAA", 9, 99.99 - 50 * side, 100.01 - 50 * side, desk.now)], desk.now)
+        desk.restart()
+    desk.mid(100 - 50 * side, seq=10)
+    assert (desk.propose(side), desk.profit) == ((0, "SUSPECT_QUOTE"), 0)
+    desk.mid(100)
+    assert desk.propose(side) == (side,)
+
+
+def test_a_split_that_the_feed_showed_yesterday_is_no_profit_or_loss_today(side):
+    desk = Trading(100 * side, account={"max_daily_loss": 100, "day_starts_at": "10:01"})
+    desk.jump(50)
+    desk.run(60, 50)
+    assert alerts(split(desk, 2, 200 * side)) == ["SPLIT_BOOKED"]
+    assert alerts(desk.mid(50 - side)) == ["DAILY_LOSS"]

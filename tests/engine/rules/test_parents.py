@@ -290,3 +290,59 @@ def test_a_question_waits_for_no_quote_and_its_refusal_is_no_interception():
     assert (answer.min_qty, answer.max_qty, answer.parent_qty_left) == (0, 70, 70)
     (answer,) = desk.offer(0, asks_range=True, parent_id="unheard-of")
     assert (answer.max_qty, answer.reason_codes, answer.is_intercepted) == (0, ("PARENT_UNKNOWN",), False)
+
+
+@pytest.mark.parametrize("clear_holdings", [False, True])
+def test_a_parent_s_fill_is_not_cleared_after_an_episode_has_sold_the_holding(side, clear_holdings):
+    desk = Trading(clear_holdings=clear_holdings)
+    give(desk, 200 * side)
+    give(desk, -100 * side, parent_id="p2")
+    desk.propose(0)
+    desk.build(200 * side, **P1).build(-200 * side).build(-100 * side, parent_id="p2")
+    assert desk.cleared() == 0
+
+
+def test_a_policy_cannot_starve_clearance_by_resting_its_parent_s_orders_in_the_way(side):
+    desk = Trading()
+    give(desk, 500 * side)
+    desk.build(100 * side, left=70)
+    for _ in range(70):
+        desk.now += SECOND
+        out = desk.mid(100)
+        for order in orders(out):
+            desk.fill(order)
+        for order_no in cancels(out):
+            desk.report(order_no, "CANCELED")
+        if not desk.ledger.find("desk", "AAA").working.by_id:
+            for order in orders(desk.offer(10 * side, limit_price=100 - 0.01 * side, **P1)):
+                desk.report(order.order_id, "NEW")
+    assert (desk.book().position, any(getattr(each, "penalty_applied", 0) for each in desk.out)) == (0, False)
+
+
+def test_a_smaller_share_cancels_the_orders_that_no_longer_fit(side):
+    desk = Trading()
+    desk.mid(100, volume=1e6)
+    give(desk, 500 * side, max_participation=0.2)
+    desk.mid(100, volume=1e6 + 1000)
+    for _ in range(2):
+        desk.rest(100 * side, 100 - side, **P1)
+    assert cancels(desk.set_limits()) == []
+    assert cancels(give(desk, 500 * side, revision=2, max_participation=0.1)) == [2]
+
+
+def test_going_live_stops_the_parents_that_were_worked_elsewhere_until_they_are_sent_again(side):
+    desk = Trading(account={"mode": "observe"})
+    give(desk, 100 * side)
+    desk.by_hand(70 * side)
+    assert alerts(desk.set_limits()) == ["PARENT_REFUSED"]
+    desk.restart()
+    assert desk.propose(100 * side, **P1) == (0, "PARENT_INACTIVE")
+    give(desk, 30 * side, revision=2)
+    assert desk.propose(100 * side, **P1) == (30 * side, "PARENT_QTY")
+
+
+def test_a_slice_through_a_spread_that_has_long_been_wide_is_not_cancelled_as_it_leaves(side):
+    desk = Trading()
+    give(desk, 100 * side, lasts=30, must_complete=True)
+    assert [qty for _, qty in desk.run(30, half_spread=1)] == [100 * side]
+    assert cancels(desk.out) == []

@@ -48,7 +48,7 @@ def test_a_slice_is_not_the_policy_s_to_cancel(side):
     assert desk.propose(0, cancel_order_id="desk-2") == (0, "NOT_OWN_ORDER")
 
 
-@pytest.mark.parametrize(("filled", "routed"), [(0, (100,)), (30, (70, "POSITION_CAP"))])
+@pytest.mark.parametrize(("filled", "routed"), [(0, (100,)), (30, (70, "REPLACED_ORDER_FILLED"))])
 def test_a_replacement_leaves_once_the_old_order_has_ended_and_counts_its_fills(side, filled, routed):
     desk = at_the_cap(side)
     assert [order.action for order in desk.offer(100 * side, limit_price=100 - 0.5 * side, **OLD)] == ["CANCEL"]
@@ -82,3 +82,21 @@ def test_a_repeated_replacement_routes_once(side):
         desk.offer(10 * side, step=5, **OLD)
     assert [outcome(each) for each in decisions(desk.report(1, "CANCELED"))] == [(10 * side,), (0, "DUPLICATE")]
     assert cancels(desk.out) == [1]
+
+
+@pytest.mark.parametrize(("before", "after", "routed"), [(0, 30, 70), (20, 50, 70), (0, 100, 0), (100, 100, 0)])
+def test_a_repriced_exit_does_not_trade_twice(side, before, after, routed):
+    desk = Trading(100 * side)
+    desk.rest(-100 * side, 100 + side)
+    desk.report(1, "FILLED" if before == 100 else "PARTIALLY_FILLED", before)
+    desk.offer(-100 * side, limit_price=100 + 0.5 * side, **OLD)
+    desk.restart()
+    desk.report(1, "FILLED" if after == 100 else "CANCELED", after)
+    decision = decisions(desk.out)[-1]
+    assert (outcome(decision), decision.penalty_applied) == ((-routed * side, "REPLACED_ORDER_FILLED"), 0)
+
+
+def test_a_replacement_on_the_other_side_is_not_cut_by_the_old_order_s_fills(side):
+    desk = at_the_cap(side)
+    desk.offer(-100 * side, **OLD)
+    assert [outcome(each) for each in decisions(desk.report(1, "CANCELED", 30))] == [(-100 * side,)]

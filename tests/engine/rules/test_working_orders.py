@@ -167,3 +167,12 @@ def test_once_its_orders_have_ended_an_abandoned_book_wakes_no_more(side, source
     for _ in range(10):
         desk.wait(100)
         assert not any(isinstance(entry, TimerFired) for entry in desk.simulation.engine.journal)
+
+
+@pytest.mark.parametrize("is_by_hand", [True, False])
+def test_a_position_that_grows_by_itself_cancels_what_no_longer_fits_the_account_s_other_books(side, is_by_hand):
+    desk = Trading(account={"max_gross_exposure": 30_000})
+    desk.mid(100, symbol="BBB")
+    for _ in range(2):
+        desk.rest(100 * side, 100 - side, symbol="BBB")
+    assert cancels(desk.by_hand(150 * side) if is_by_hand else desk.position(150.0 * side)) == [2]

@@ -190,15 +190,18 @@ def _adopt_inventory(ledger: Ledger, book: Book, proposal: Proposal, now: int) -
         return
     if episode is not None and sent_at < episode.newest_proposal_at:
         return
-    position.adopt_inventory(exact(inventory), sent_at)
+    for_parents = 0
     for order in book.working.through(through):
         assert order.message is not None
         position.settle(order.message.order_no)
         if order.parent_id is not None and (parent := book.parent_of(order)) is not None:
             parent.fill(order.unfilled, order.unfilled * (order.limit_price or 0))
-            position.count_for_parent(order.side * order.unfilled)
+            for_parents += order.side * order.unfilled
             record_parent(ledger, parent, now)
         book.account.orders.settle(order, book.working)
+    if for_parents:
+        position.count_for_parent(for_parents)
+    position.adopt_inventory(exact(inventory), sent_at)
 
 
 def _may_open(book: Book, proposal: Proposal, now: int) -> bool:

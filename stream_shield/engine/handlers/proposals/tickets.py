@@ -35,6 +35,8 @@ def open_ticket(book: Book, episode: Episode, parent: ParentOrder | None, joined
     ticket.episode = episode
     if parent is not None:
         ticket.parent, ticket.volume = parent, volume_of(latest)
+    if proposal.cancel_order_id is not None:
+        ticket.replaced = book.account.orders.own.get(proposal.cancel_order_id)
     if limits.spread_share is not None:
         ticket.max_spread = limits.spread_limit(ticket.bid, ticket.ask)
     if episode.anchor is None:

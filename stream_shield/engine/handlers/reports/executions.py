@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from stream_shield.engine.handlers.cancels import recheck
+from stream_shield.engine.handlers.cancels import recheck_moved
 from stream_shield.engine.handlers.marks import book_split, mark_by_hand
 from stream_shield.engine.handlers.proposals.decide import PARTITIONER_REMEDY
 from stream_shield.engine.handlers.reassess import reassess
@@ -56,7 +56,7 @@ def book_report(ledger: Ledger, report: Execution, now: int) -> None:
             update_order(ledger, book, order, report, now)
         reassess(ledger, book, now)
         if takes_room:
-            recheck(ledger, [book], now)
+            recheck_moved(ledger, book, now)
 
 
 def distrust(ledger: Ledger, account: Account, now: int) -> None:

@@ -27,7 +27,7 @@ def book_fill(ledger: Ledger, book: Book, order: TrackedOrder, report: Execution
         book.charge(order, _counted(order) - counted)
         if (parent := book.parent_of(order)) is not None:
             parent.fill(more, (order.paid or 0) - (paid_before or 0))
-            position.count_for_parent(order.side * more)
+            position.count_for_parent(order.side * more, is_bust=more < 0)
             position.fill(order.side * more, date_of(report, now))
             follow_parent(ledger, book, parent, None, now)
             record_parent(ledger, parent, now)

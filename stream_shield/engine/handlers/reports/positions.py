@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from stream_shield.engine.handlers.cancels import recheck_moved
 from stream_shield.engine.handlers.reassess import reassess, record_position
 from stream_shield.engine.ledger.account import Account
 from stream_shield.engine.ledger.book import Book
@@ -72,9 +73,12 @@ def _adopt(ledger: Ledger, book: Book, report: Execution, now: int) -> None:
     is_opened = bool(qty) and not book.is_held and book.mark.by_hand_until is None
     if is_opened and quoted_at is not None and now - quoted_at > book.limits.max_quote_age:
         book.mark.note_position_is_newer(is_too_old=now - quoted_at > book.limits.max_mark_age)
+    has_moved = qty != position.qty
     position.adopt_report(qty, dated, report.sent_at)
     record_position(ledger, book, now)
     reassess(ledger, book, now)
+    if has_moved:
+        recheck_moved(ledger, book, now)
 
 
 def alert_on_report(ledger: Ledger, book: Book, kind: str, message: str, report: Execution, now: int) -> None:
@@ -89,8 +93,9 @@ def alert_on_operator(ledger: Ledger, book: Book, kind: str, message: str, repor
     account, rows = book.account, report.statement_rows
     if rows is None:
         alert_on_report(ledger, book, kind, message, report, now)
-    elif account.statement_sent_at != report.sent_at:
-        account.note_statement(report.sent_at)
+        return
+    account.count_statement_row(report.sent_at)
+    if account.statement_rows_read == 1:
         message = f"{report.by} loads a statement of {rows:,} positions and prices: {report.reason}"
         ledger.alert(Alert(AlertKind.POSITION_LOADED, message, now, account.name, by=report.by, count=rows))
 

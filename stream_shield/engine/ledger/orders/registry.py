@@ -83,6 +83,7 @@ class Orders:
         """For the first time, or again. It goes on counting against the limits until a report ends it."""
         if not order.is_cancelling:
             order.step("cancel")
+            order.filled_before_cancel = order.filled
         order.cancel_sent_at = now
         working.note_cancelled(order)
         self._note(order)

@@ -49,6 +49,7 @@ class TrackedOrder:
         self.ended_no: int | None = None
         self.ended_at: int | None = None
         self.cancel_sent_at: int | None = None
+        self.filled_before_cancel = 0
         self.has_cancel_alert = False
         self.silence_alerted_at: int | None = None
         self.is_saved = False
@@ -63,6 +64,7 @@ class TrackedOrder:
         order.ended_no, order.ended_at = record.ended_no, record.ended_at
         order.cancel_sent_at, order.has_cancel_alert = record.cancel_sent_at, record.has_cancel_alert
         order.silence_alerted_at, order.is_saved = record.silence_alerted_at, True
+        order.filled_before_cancel = record.filled_before_cancel
         return order
 
     def record(self, account: str) -> OrderRecord:
@@ -73,7 +75,7 @@ class TrackedOrder:
         record.filled_at, record.corrected_at, record.ending = self.filled_at, self.corrected_at, self.ending
         record.ended_no, record.ended_at = self.ended_no, self.ended_at
         record.cancel_sent_at, record.has_cancel_alert = self.cancel_sent_at, self.has_cancel_alert
-        record.silence_alerted_at = self.silence_alerted_at
+        record.silence_alerted_at, record.filled_before_cancel = self.silence_alerted_at, self.filled_before_cancel
         return record
 
     @property
