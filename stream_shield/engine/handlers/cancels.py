@@ -27,6 +27,11 @@ def may_rest(book: Book, order: TrackedOrder) -> bool:
     return order.rests or not book.account.limits.trusts_proposals
 
 
+def needs_quotes(book: Book, order: TrackedOrder) -> bool:
+    """Whether it must go, if it adds risk, once narrow quotes stop. A slice may have been sent through a wide one."""
+    return may_rest(book, order) and not order.is_slice
+
+
 def cancel_what_must_go(ledger: Ledger, book: Book, now: int, lacks_quotes: bool = False) -> None:
     """After any change to the book: cancel what a stop, the deadline, clearance or the state of the market forbids."""
     working, limits, price = book.working, book.limits, book.mark.price
@@ -44,7 +49,7 @@ def cancel_what_must_go(ledger: Ledger, book: Book, now: int, lacks_quotes: bool
         only_flat = (
             (is_ending and is_episode_s)
             or book.is_reduce_only(policy_id)
-            or (lacks_quotes and may_rest(book, order))
+            or (lacks_quotes and needs_quotes(book, order))
             or (is_past_band and is_episode_s and side * book.position.qty > 0)
         )
         if (

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from stream_shield.engine.handlers.cancels import cancel, cancel_what_must_go, may_rest
+from stream_shield.engine.handlers.cancels import cancel, cancel_what_must_go, may_rest, needs_quotes
 from stream_shield.engine.handlers.clearance import clear, clearance_due
 from stream_shield.engine.handlers.marks import expire_mark, mark_expires_at
 from stream_shield.engine.handlers.parents import follow_parent, forget_if_due
@@ -90,7 +90,7 @@ def _adds_risk(book: Book, side: int) -> bool:
     if book.committed(side) <= 0 or (book.account.limits.trusts_proposals and not working.resting[side]):
         return False
     return book.committed_live(side) > 0 and any(
-        order.side == side and order not in working.cancelling and may_rest(book, order)
+        order.side == side and order not in working.cancelling and needs_quotes(book, order)
         for order in working.by_id.values()
     )
 
