@@ -59,8 +59,10 @@ def test_vetoing_everything_fails():
 def test_the_auditor_misses_no_control_that_is_taken_away(title):
     whole = CHAIN.copy()
     CHAIN[:] = [control for control in whole if control.title != title]
+    # Few days leave an episode so undisturbed that the auditor can demand its clearance. Day 22 is the first.
+    seeds = range(22, 40) if title == "Terminal clearance" else range(1, 12)
     try:
-        assert any(audit(seed, until=bool).faults for seed in range(1, 12))
+        assert any(audit(seed, until=bool).faults for seed in seeds)
     finally:
         CHAIN[:] = whole
 
