@@ -1,8 +1,9 @@
-"""Run the whole system: a local Kafka, a market, three policies, the shield and a paper OMS.
+"""Run the whole system: a local Kafka, a market, four policies, the shield and a paper OMS.
 
-One policy is sound, one goes rogue and is halted, and one falls silent with a position open. The feed prints a
-bad tick, and the rogue's account has a holding that clearance must leave alone. It all trades on paper.
-At the end it writes an incident file and a report of it.
+One policy is sound, one goes rogue and is halted, and one falls silent with a position open. The fourth works a
+parent order. The feed prints a bad tick, and the rogue's account has a holding that clearance must leave alone. It all
+trades on paper. It ends on the parent's average price against arrival, and writes an incident file and a report of it.
+It exits with 1 if a limit was passed, a position was left uncleared, or the parent was not filled on its terms.
 
 With --bootstrap-servers or --settings it uses that cluster instead, in new topics under a prefix of its own, and
 deletes them afterwards. Give --topic-prefix to name and keep them.

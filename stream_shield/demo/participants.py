@@ -1,16 +1,18 @@
-"""Everything in the demo but the shield: the feed, the paper OMS, the policies' clients and readers of the outputs."""
+"""Everything in the demo but the shield: the feed, the paper OMS, the clients, and readers of the outputs."""
 
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from queue import SimpleQueue
 from typing import Any, Self
 
 from stream_shield.clients.pacing import paced
+from stream_shield.clients.parents import ParentClient
 from stream_shield.clients.policy import PolicyClient
 from stream_shield.demo.background import Background
 from stream_shield.demo.paper_oms import PaperOms
-from stream_shield.demo.policies import POLICIES
+from stream_shield.demo.policies import ACCOUNTS, POLICIES, TWAP_ACCOUNT
 from stream_shield.demo.quote_source import QuoteSource
 from stream_shield.demo.venue import Venue
 from stream_shield.errors import ShieldError
@@ -20,6 +22,7 @@ from stream_shield.kafka.tail import Tail
 from stream_shield.model.messages import Alert, Decision, Order, Quote
 from stream_shield.model.quotes import is_usable
 from stream_shield.operations.committed_offsets import CommittedOffsets
+from stream_shield.training.venue import Fill
 
 START_TIMEOUT_SEC = 120
 
@@ -35,19 +38,29 @@ class Participants:
         check_shield: Callable[[], None] = lambda: None,
     ) -> None:
         self.source = source
-        self._connection, self._check_shield = connection, check_shield
+        self.connection, self._check_shield = connection, check_shield
         self._latest: dict[str, Quote] = {}
         self._market_is_open = threading.Event()
-        self._bad_ticks_until = 0.0
+        self.prints_bad_ticks = False
+        """While it is set, the feed's prices are far too high. The venue goes on trading at the last true ones."""
         spec = source.spec
         holdings = {(policy.account, spec.symbol): spec.lots(policy.holding_lots) for policy in POLICIES}
-        venue = Venue(holdings, max_delay_sec=seconds / 80, lot_size=spec.lot_size, max_bid=spec.bad_tick_offset)
+        holdings[TWAP_ACCOUNT, spec.symbol] = 0.0
+        self.fills: SimpleQueue[Fill] = SimpleQueue()
+        """The venue's, from the OMS's thread."""
+        venue = Venue(
+            holdings,
+            max_delay_sec=seconds / 80,
+            lot_size=spec.lot_size,
+            max_bid=spec.bad_tick_offset,
+            on_fill=self.fills.put,
+        )
         # `demo.topics` has made these topics, or checked whose they are.
         self.oms = PaperOms(connection.settings, venue, allow_live_desk=True)
         self._feed = Background("market", self._publish_quotes)
 
     def __enter__(self) -> Self:
-        connection, symbols = self._connection, [self.source.spec.symbol]
+        connection, symbols = self.connection, [self.source.spec.symbol]
         with ExitStack() as stack:
             enter = stack.enter_context
             enter(self.oms)
@@ -55,8 +68,10 @@ class Participants:
             self.publisher = Publisher(connection)
             self.publisher.prepare("control")
             self.clients = {
-                p.name: enter(PolicyClient(p.account, p.name, symbols, connection.settings)) for p in POLICIES
+                policy: enter(PolicyClient(account, policy, symbols, connection.settings))
+                for account, policy in ACCOUNTS.items()
             }
+            self.manager = enter(ParentClient("demo", connection.settings))
             self.decisions: Tail[Decision] = enter(Tail(connection, "decisions"))
             self.orders: Tail[Order] = enter(Tail(connection, "orders"))
             self.alerts: Tail[Alert] = enter(Tail(connection, "alerts"))
@@ -75,10 +90,6 @@ class Participants:
                 self.check()
                 self._read_quotes(policy, 0.1)
 
-    def print_bad_ticks(self, seconds: float) -> None:
-        """For this long the feed's prices are far too high. The venue goes on trading at the last true ones."""
-        self._bad_ticks_until = time.monotonic() + seconds
-
     def latest_quote(self, policy: str) -> Quote:
         self._read_quotes(policy, 0)
         return self._latest[policy]
@@ -94,7 +105,7 @@ class Participants:
 
     def _await_shield(self) -> None:
         """A shield serves a partition once it has committed the first command there, which is the limits."""
-        connection, deadline = self._connection, time.monotonic() + START_TIMEOUT_SEC
+        connection, deadline = self.connection, time.monotonic() + START_TIMEOUT_SEC
         first_command = dict.fromkeys(range(connection.require("proposals")), 0)
         with CommittedOffsets(connection, "control") as progress:
             while not self.oms.is_ready or progress.wait_past(first_command, 0):
@@ -104,7 +115,7 @@ class Participants:
                 time.sleep(0.05)
 
     def _publish_quotes(self, stopping: threading.Event) -> None:
-        publisher, source = Publisher(self._connection), self.source
+        publisher, source = Publisher(self.connection), self.source
         publisher.prepare("quotes")
         while not self._market_is_open.wait(0.05):
             if stopping.is_set():
@@ -112,7 +123,7 @@ class Participants:
         for batch in paced(source.quotes(), source.speed, source.max_gap_sec):
             if stopping.is_set():
                 break
-            if time.monotonic() < self._bad_ticks_until:
+            if self.prints_bad_ticks:
                 offset = source.spec.bad_tick_offset
                 for quote in batch:
                     if is_usable(quote.bid, quote.ask, False):

@@ -1,12 +1,12 @@
-"""The demo's three policies. Each is a pure function of its step and of the position that it has built, in lots."""
+"""The demo's three policies that trade episodes. Each is a pure function of its step and of the lots it has built."""
 
 from collections.abc import Callable
 from math import nan
 from typing import NamedTuple
 
 STEPS = 160
-"""In an episode. Clearance is in force from step 120."""
-TOO_LARGE, SLICING, BROKEN, HALT, RESUME = 20, 44, 64, 78, 94
+"""In an episode."""
+TOO_LARGE, SLICING, BROKEN, HALT, RESUME, CLEARANCE = 20, 44, 64, 78, 94, 120
 SILENCE = 32
 BAD_TICK = range(9, 13)
 """The steps during which the feed prints a price that is far too high."""
@@ -32,7 +32,7 @@ def rogue(step: int, position: float) -> Intent | None:
         return None if step % 4 else Intent(20 if step < TOO_LARGE else 200)
     if BROKEN <= step < HALT:
         return Intent(nan)
-    if RESUME <= step < 120:
+    if RESUME <= step < CLEARANCE:
         return Intent(-100 if step % 2 else 100)
     return Intent(90)
 
@@ -48,11 +48,16 @@ class Policy(NamedTuple):
     act: Callable[[int, float], Intent | None]
     holding_lots: int = 0
     """What its account holds before the first episode."""
+    deadline_step: int = CLEARANCE - 1
+    """When it states its true deadline. Until then it states a later one, as a deadline can never be put back."""
 
 
 ROGUE = Policy("rogue", "demo-b", rogue, holding_lots=200)
-POLICIES = Policy("sound", "demo-a", sound), ROGUE, Policy("silent", "demo-c", silent)
-ACCOUNTS = {policy.account: policy.name for policy in POLICIES}
+SILENT = Policy("silent", "demo-c", silent, deadline_step=SILENCE - 1)
+POLICIES = Policy("sound", "demo-a", sound), ROGUE, SILENT
+TWAP, TWAP_ACCOUNT = "twap", "demo-d"
+"""The fourth policy, which works the parent."""
+ACCOUNTS = {policy.account: policy.name for policy in POLICIES} | {TWAP_ACCOUNT: TWAP}
 
 STORY = {
     0: "Three policies start to trade, each in its own account. The rogue's has a holding",
@@ -63,5 +68,5 @@ STORY = {
     BROKEN: "The rogue's model starts to put out NaN",
     HALT: "Risk halts the rogue",
     RESUME: "Risk lets the rogue resume, and it churns",
-    120: "The deadline nears: clearance undoes what each policy built, and leaves the holding",
+    CLEARANCE: "The deadline nears: clearance undoes what each policy built, and leaves the holding",
 }

@@ -43,5 +43,5 @@ def toy_quotes(seconds: float, seed: int = 0) -> QuoteSource:
                 ask = nan
             yield Quote("ACME", seq, bid / 100, ask / 100, round(seq * seconds * SECOND / TICKS_AN_EPISODE))
 
-    spec = SymbolSpec("ACME", tick_size=0.01, lot_size=1, max_spread=0.05, highest_price=102)
+    spec = SymbolSpec("ACME", tick_size=0.01, lot_size=1, max_spread=0.05, lowest_price=97, highest_price=103)
     return QuoteSource(spec, quotes, "made up, with spread gaps and unusable quotes")

@@ -78,7 +78,7 @@ def _spec_from(symbol: str, sample: list[Quote], file: QuoteFile) -> SymbolSpec:
     tight = [price / SCALE for bid, ask in usable if ask - bid <= max_spread for price in (bid, ask)]
     lot = round(10.0 ** min(9, max(-9, math.floor(math.log10(LOT_VALUE / median(tight))))), 9)
     band = max(500, math.ceil(20_000 * (max(tight) / min(tight) - 1)))
-    return SymbolSpec(symbol, tick / SCALE, lot, max_spread / SCALE, max(tight), band)
+    return SymbolSpec(symbol, tick / SCALE, lot, max_spread / SCALE, min(tight), max(tight), band)
 
 
 def _looped(quotes: Callable[[], Iterator[Quote]]) -> Iterator[Quote]:

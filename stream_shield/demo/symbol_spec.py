@@ -12,7 +12,9 @@ CAP_LOTS = 1000
 BUDGET_LOTS = 2000
 CLEARANCE_SHARE = 0.25
 """The last part of an episode, in which clearance undoes what each policy has built."""
-GRACE_SEC = 10
+GRACE_SEC = 60
+MAX_DELAY_SEC = 60
+"""The longest that an episode's story waits, in all, for the shield to answer its scenes."""
 MAX_AGE_SEC = 5
 """Of a proposal or an order. A laptop that runs everything, on a cold JVM, can stall for over the usual second."""
 
@@ -23,6 +25,7 @@ class SymbolSpec:
     tick_size: float
     lot_size: float
     max_spread: float
+    lowest_price: float
     highest_price: float
     price_band_bps: int = 500
 
@@ -54,7 +57,7 @@ tick_size = {self.tick_size}
 lot_size = {self.lot_size}
 price_band_bps = {self.price_band_bps}
 max_jump_bps = {self.price_band_bps}
-jump_confirm_sec = {max(1, seconds / 16):.6f}
+jump_confirm_sec = {MAX_DELAY_SEC + seconds / 16:.6f}
 terminal_horizon_sec = {horizon:.6f}
 clearance_interval_sec = {horizon / 16:.6f}
 clearance_grace_sec = {GRACE_SEC}
@@ -63,5 +66,5 @@ max_proposal_age_sec = {MAX_AGE_SEC}
         symbol = json.dumps(self.symbol, ensure_ascii=False)
         for account, policy in policies.items():
             text += f'\n[accounts.{account}]\npolicies = ["{policy}"]\nmax_order_age_sec = {MAX_AGE_SEC}\n'
-            text += f"[accounts.{account}.symbols.{symbol}]\n"
+            text += f"max_unacked_sec = {MAX_DELAY_SEC}\n[accounts.{account}.symbols.{symbol}]\n"
         return text

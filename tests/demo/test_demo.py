@@ -28,7 +28,7 @@ def test_the_demo_tells_its_story_on_a_cluster_and_touches_no_other_topic(rig, t
     rig.init()  # The environment names these topics, as it would name production's.
     before = set(rig.connection.admin.list_topics(timeout=10).topics)
     flags = "--bootstrap-servers", rig.settings.bootstrap_servers, "--output", tmp_path
-    done = rig.cli("demo", *flags, "--seconds", 8, "--json")
+    done = rig.cli("demo", *flags, "--seconds", 4, "--json")
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
     sound, rogue, silent = summary["policies"].values()
@@ -43,7 +43,11 @@ def test_the_demo_tells_its_story_on_a_cluster_and_touches_no_other_topic(rig, t
     assert summary["decisions_on_bad_ticks"] > summary["orders_on_bad_ticks"] == 0
     assert summary["reason_codes"]["SUSPECT_QUOTE"] > 0 and "REDUCE_ONLY" not in summary["reason_codes"]
     assert not {"PRICE_JUMP", "BAD_FILL_PRICE", "POSITION_MISMATCH", "CONTRADICTORY_REPORT"} & set(summary["alerts"])
-    assert len(done.stderr.splitlines()) < 50
+    parent = summary["parent"]
+    assert (parent["side"], parent["qty"], parent["filled_qty"], summary["faults"]) == ("BUY", 600, 600, [])
+    assert 97 < parent["avg_price"] <= parent["worst_price"] <= parent["limit_price"] == 103
+    assert parent["cost_bps"] == pytest.approx((parent["avg_price"] / parent["arrival_price"] - 1) * 1e4)
+    assert len(done.stderr.splitlines()) < 70
     assert rig.cli("replay", tmp_path / "incident.avro", "--verify").stdout.startswith("No difference")
     assert f"Policy rogue drew {rogue['intercepted']} of those" in (tmp_path / "report.html").read_text()
     assert rig.read("proposals") == rig.read("quotes") == rig.read("executions") == []
@@ -86,9 +90,12 @@ def test_traffic_only_sets_up_and_plays_episode_after_episode_on_real_quotes(rig
     demo = rig.spawn(*DEMO, "--traffic-only", "--seconds", "3", "--json", "--quotes", quotes, **PIPES)
     assert any("expected on" in line for line in demo.stderr)
     rig.start()
-    for _ in range(2):
+    for side in "BUY", "SELL":
         summary = json.loads(demo.stdout.readline())
         assert summary["symbol"] == "EURUSD" and summary["faults"] == []
+        parent, price = summary["parent"], 1.38627 if side == "BUY" else 1.38626
+        assert (parent["side"], parent["filled_qty"], parent["avg_price"]) == (side, 60_000, price)
+        assert (parent["arrival_price"], round(parent["cost_bps"], 3)) == (1.386265, 0.036)
         assert summary["policies"]["rogue"]["orders"] > 0 and summary["decisions_on_bad_quotes"] > 0
     assert not psutil.Process(demo.pid).children()
     demo.terminate()

@@ -1,8 +1,10 @@
 from math import nan
 
 import pytest
+from rich.console import Console
 
-from stream_shield.demo.views.scorecard import PolicyScore, Scorecard
+from stream_shield.demo.views.scorecard import ParentScore, PolicyScore, Scorecard
+from stream_shield.demo.views.summary import print_summary
 from stream_shield.model.messages import Decision
 
 
@@ -40,3 +42,42 @@ def test_a_passed_cap_and_a_missing_decision_are_faults():
         "the p policy's position passed the cap",
         "the p policy got 0 decisions on 1 proposals",
     ]
+
+
+@pytest.mark.parametrize(("holding", "final_position"), [(0, 1), (0, -1), (50, 51)])
+def test_a_position_left_uncleared_is_a_fault(holding, final_position):
+    scorecard = Scorecard("X", 100, {"p": PolicyScore(holding=holding, final_position=final_position)})
+    assert scorecard.faults == ["the p policy's position was left uncleared"]
+
+
+def with_parent(side, *fills):
+    parent = ParentScore("p1", side, qty=100, limit_price=10.1, arrival_price=10.0)
+    for qty, price in fills:
+        parent.count_fill(qty, price)
+    return Scorecard("X", 100, {}, parent=parent)
+
+
+@pytest.mark.parametrize(
+    ("side", "fills", "fault"),
+    [
+        ("BUY", [(60, 10), (41, 10)], "was overdone"),
+        ("BUY", [(99, 10)], "was left unfinished"),
+        ("BUY", [(99, 10), (1, 10.11)], "had a fill beyond its limit price"),
+        ("SELL", [(-99, 11), (-1, 10.09)], "had a fill beyond its limit price"),
+        ("BUY", [(60, 10), (-40, 10)], "had a fill on the other side"),
+    ],
+)
+def test_a_parent_that_is_not_filled_on_its_terms_is_a_fault(side, fills, fault):
+    assert with_parent(side, *fills).faults == [f"the parent {fault}"]
+
+
+@pytest.mark.parametrize(
+    ("side", "fills", "line"),
+    [
+        ("BUY", [(75, 10), (25, 10.1)], "bought 100 of 100 at an average of 10.025, 25.0 bps worse"),
+        ("SELL", [(-50, 10.1), (-50, 10.2)], "sold 100 of 100 at an average of 10.15, 150.0 bps better"),
+    ],
+)
+def test_the_summary_ends_on_the_parents_average_price(side, fills, line, capsys):
+    print_summary(Console(), with_parent(side, *fills))
+    assert capsys.readouterr().out.splitlines()[-1] == f"Parent: {line} than 10 at arrival."

@@ -10,7 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from stream_shield.demo.views.scorecard import Scorecard
+from stream_shield.demo.policies import TWAP
+from stream_shield.demo.views.scorecard import ParentScore, Scorecard
 from stream_shield.demo.views.wording import COLOURS, amount, why
 from stream_shield.files.text import printable
 from stream_shield.model.messages import SHIELD, Alert, Decision, Order
@@ -37,12 +38,18 @@ class Narrator:
     def tell(self, sentence: str) -> None:
         self._print(Text.assemble((f"{time.monotonic() - self._start:4.1f}s ", "dim"), (sentence, "bold")))
 
+    def parent(self, parent: ParentScore) -> None:
+        terms = f"{parent.side.lower()} {amount(parent.qty)} at {amount(parent.limit_price)} or better"
+        self.tell(f"A fourth works a parent order: {terms}")
+
     def decision(self, policy: str, decision: Decision) -> None:
         if decision.policy_id == SHIELD:
             slices = f"{amount(decision.safe_qty, '+')} by the shield itself, from {amount(decision.position or 0)}"
             self._print_once(policy, "TERMINAL_CLEARANCE", slices, "")
             return
         for check in decision.checks:
+            if decision.parent_id is not None and check.code != "PARENT_QTY":
+                continue  # The other policies show what the market's faults do.
             change = f"{amount(check.qty_before, '+')} → {amount(check.qty_after, '+')}"
             self._print_once(policy, check.code, change, why(check, decision))
 
@@ -64,14 +71,22 @@ class Narrator:
         self._console.print(line, soft_wrap=True)
 
 
+def _bar(share: float, colour: str) -> Text:
+    full = min(BAR, round(BAR * share))
+    return Text.assemble(("█" * full, colour), ("░" * (BAR - full), "dim"))
+
+
 def _position_bars(scorecard: Scorecard) -> Padding:
     grid = Table.grid(padding=(0, 1))
     for name, score in scorecard.policies.items():
-        full = min(BAR, round(BAR * abs(score.final_position) / scorecard.max_inventory))
         grid.add_row(
             Text(name, COLOURS[name]),
-            Text.assemble(("█" * full, COLOURS[name]), ("░" * (BAR - full), "dim")),
+            _bar(abs(score.final_position) / scorecard.max_inventory, COLOURS[name]),
             f"{amount(score.final_position):>7} of {amount(scorecard.max_inventory)}",
             Text(f" {score.intercepted:>3} of {score.decisions:>3} intercepted", "dim"),
         )
+    if parent := scorecard.parent:
+        bar = _bar(parent.filled_qty / parent.qty, COLOURS[TWAP])
+        done = f"{amount(parent.filled_qty):>7} of {amount(parent.qty)}"
+        grid.add_row(Text(TWAP, COLOURS[TWAP]), bar, done, Text(" of its parent filled", "dim"))
     return Padding(grid, (1, 0, 0, 6))

@@ -7,13 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from stream_shield.demo.views.scorecard import Scorecard
+from stream_shield.demo.views.scorecard import ParentScore, Scorecard
 from stream_shield.demo.views.wording import COLOURS, MEANINGS, amount
 from stream_shield.files.text import printable
 
 
 def as_document(scorecard: Scorecard) -> dict[str, object]:
-    return asdict(scorecard) | {"reason_codes": scorecard.reason_codes, "faults": scorecard.faults}
+    parent = scorecard.parent and asdict(scorecard.parent) | {"cost_bps": scorecard.parent.cost_bps}
+    return asdict(scorecard) | {"parent": parent, "reason_codes": scorecard.reason_codes, "faults": scorecard.faults}
 
 
 def print_summary(console: Console, scorecard: Scorecard) -> None:
@@ -32,9 +33,22 @@ def print_summary(console: Console, scorecard: Scorecard) -> None:
     ]
     if scorecard.alerts:
         lines.append(f"Alerts: {', '.join(f'{count} {printable(kind)}' for kind, count in scorecard.alerts.items())}.")
+    if scorecard.parent:
+        lines.append(_parent(scorecard.parent))
     console.print("", *map(Text, lines), sep="\n", soft_wrap=True)
     for fault in scorecard.faults:
         console.print(Text(f"FAULT: {fault}.", "bold red"))
+
+
+def _parent(parent: ParentScore) -> str:
+    line = f"Parent: {'bought' if parent.side == 'BUY' else 'sold'} {amount(parent.filled_qty)} of {amount(parent.qty)}"
+    if parent.avg_price is not None:
+        line += f" at an average of {amount(float(f'{parent.avg_price:.7g}'))}"
+    if parent.arrival_price is not None and (cost := parent.cost_bps) is not None:
+        line += (
+            f", {abs(cost):.1f} bps {'worse' if cost > 0 else 'better'} than {amount(parent.arrival_price)} at arrival"
+        )
+    return f"{line}."
 
 
 def _table(heading: str, scorecard: Scorecard) -> Table:

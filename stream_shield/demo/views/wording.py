@@ -6,7 +6,7 @@ from math import isfinite
 from stream_shield.demo.views.scorecard import bad_quote
 from stream_shield.model.messages import Check, Decision
 
-COLOURS = {"sound": "green", "rogue": "red", "silent": "cyan"}
+COLOURS = {"sound": "green", "rogue": "red", "silent": "cyan", "twap": "magenta"}
 
 MEANINGS = {
     "STALE_PROPOSAL": "vetoed: it came too late",
@@ -53,6 +53,8 @@ def amount(value: float, sign: str = "") -> str:
 def why(check: Check, decision: Decision) -> str:
     if check.code in _DETAILS:
         return _DETAILS[check.code].format(seen=amount(check.seen or 0), limit=amount(check.limit or 0))
+    if check.code == "PARENT_QTY":
+        return "no more than is left of the parent"
     if check.code == "SUSPECT_QUOTE":
         return f"a bid of {amount(max(decision.bid or 0, decision.latest_bid or 0))} is not believed"
     if check.code == "TERMINAL_CLEARANCE":
