@@ -25,11 +25,12 @@ def clearance_due(book: Book) -> int | None:
     episode, limits = book.episode, book.limits
     if episode is None:
         return None
-    if episode.is_abandoned or not limits.clears or not (book.uncleared or _may_be_uncleared(book)):
+    uncleared = book.uncleared
+    if episode.is_abandoned or not limits.clears or not (uncleared or _may_be_uncleared(book)):
         return None if episode.has_expired else episode.deadline
     ends = episode.deadline + limits.clearance_grace + 1 if episode.has_expired else episode.deadline
     begins = episode.deadline - limits.terminal_horizon
-    if not book.uncleared:
+    if not uncleared:
         return ends
     return min(ends, episode.next_slice_at if book.is_clearing else begins)
 
