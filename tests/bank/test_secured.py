@@ -5,12 +5,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from stream_shield.clients import OmsClient, PolicyClient, Settings, ShieldError
+from stream_shield.clients import OmsClient, ParentClient, PolicyClient, Settings, ShieldError
 from stream_shield.demo.broker.local_kafka import LocalKafka
 from stream_shield.demo.broker.server_properties import free_ports
 from stream_shield.kafka.connection import Connection, partition_of
@@ -22,8 +22,8 @@ pytestmark = pytest.mark.programs
 
 WRITES = {
     "policy": {"proposals"},
-    "oms": {"executions"},
-    "risk": {"control", "executions"},
+    "oms": {"executions", "parents"},
+    "risk": {"control", "executions", "parents"},
     "surveillance": set(),
     "shield": {"orders", "decisions", "interceptions", "alerts", "state", "journal"},
 }
@@ -139,6 +139,17 @@ def test_every_role_does_its_work_through_a_rolling_update_and_no_secret_shows(c
         decision = propose(20)
         assert (decision.order_id, decision.position, old.wait()) == ("desk-2", 100, 0)
         assert next(oms.orders()).qty == 20
+
+        end = datetime.now(UTC) + timedelta(hours=1)
+        with ParentClient("oms", cluster.login("oms")) as manager:
+            manager.place("desk", "AAA", "BUY", 30, policy_id="rl", end_at=end, parent_id="from-oms")
+        with pytest.raises(ShieldError, match="ACLs"), ParentClient("rl", cluster.login("policy")) as manager:
+            manager.place("desk", "AAA", "BUY", 50, policy_id="rl", end_at=end, parent_id="from-policy")
+        place = "parents place --account desk --symbol AAA --buy 40 --policy rl --end +1h --id from-risk --wait 90"
+        done = cluster.command(cluster.login("risk"), *place.split())
+        assert done.returncode == 0, done.stderr
+        assert [(each.parent_id, each.qty_left) for each in policy.parents()] == [("from-oms", 30), ("from-risk", 40)]
+        assert [each.order_id for each in policy.working_orders()] == ["desk-2"]
 
         (tmp_path / "limits.toml").write_text(patient_limits(max_order_size=50))
         (tmp_path / "positions.csv").write_text("account,symbol,position\ndesk,BBB,5\n")
