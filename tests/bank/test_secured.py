@@ -143,7 +143,8 @@ def test_every_role_does_its_work_through_a_rolling_update_and_no_secret_shows(c
         end = datetime.now(UTC) + timedelta(hours=1)
         with ParentClient("oms", cluster.login("oms")) as manager:
             manager.place("desk", "AAA", "BUY", 30, policy_id="rl", end_at=end, parent_id="from-oms")
-        with pytest.raises(ShieldError, match="ACLs"), ParentClient("rl", cluster.login("policy")) as manager:
+        refused = pytest.raises(ShieldError, match=r"oms\.parents .* authorization failed")
+        with refused, ParentClient("rl", cluster.login("policy")) as manager:
             manager.place("desk", "AAA", "BUY", 50, policy_id="rl", end_at=end, parent_id="from-policy")
         place = "parents place --account desk --symbol AAA --buy 40 --policy rl --end +1h --id from-risk --wait 90"
         done = cluster.command(cluster.login("risk"), *place.split())
