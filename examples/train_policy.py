@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from stream_shield.training import shielded_execution_env
-from stream_shield.training.execution_env import MAX_CUMULATIVE_QTY, MAX_INVENTORY, ORDER_SIZES, STEPS
+from stream_shield.training.execution_env import MAX_CUMULATIVE_QTY, MAX_INVENTORY, STEPS
 
 
 def situation(observation):
@@ -18,14 +18,14 @@ def situation(observation):
     return round(position * MAX_INVENTORY), has_budget, min(round(time_left * STEPS), 8), is_wide, signal
 
 
-def train(penalty_lambda, episodes=2500):
-    """Returns the policy: a function from an observation to an index into ORDER_SIZES."""
-    env, random = shielded_execution_env(penalty_lambda), np.random.default_rng(0)
-    values, visits = (defaultdict(lambda: np.zeros(len(ORDER_SIZES))) for _ in range(2))
+def train(env, situation, episodes):
+    """Returns the policy: a function from an observation to one of the environment's discrete actions."""
+    random, actions = np.random.default_rng(0), env.action_space.n
+    values, visits = (defaultdict(lambda: np.zeros(actions)) for _ in range(2))
     for episode in range(episodes):
         here, done = situation(env.reset(seed=episode)[0]), False
         while not done:
-            action = random.integers(len(ORDER_SIZES)) if random.random() < 0.2 else values[here].argmax()
+            action = random.integers(actions) if random.random() < 0.2 else values[here].argmax()
             observation, shaped_reward, done, _, _ = env.step(action)
             there = situation(observation)
             target = shaped_reward + (0 if done else 0.9 * values[there].max())
@@ -47,7 +47,8 @@ def play(policy, env, episodes, options=None):
 
 if __name__ == "__main__":
     for penalty in (0, 10):
-        steps = list(play(train(penalty), shielded_execution_env(), episodes=200))
+        policy = train(shielded_execution_env(penalty), situation, episodes=2500)
+        steps = list(play(policy, shielded_execution_env(), episodes=200))
         intercepted = np.mean([step["is_intercepted"] for step in steps])
         profit = sum(step["base_reward"] for step in steps) / 200
         print(f"penalty_lambda = {penalty}: {intercepted:.1%} of steps intercepted, profit {profit:.1f} an episode")

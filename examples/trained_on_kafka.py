@@ -1,83 +1,144 @@
-"""Trains a policy in process, then trades it through Kafka, where it meets the same guards.
+"""Trains a policy on the whole engine, then works one parent in process and through Kafka, and compares the decisions.
 
-With a broker, and STREAM_SHIELD_BOOTSTRAP_SERVERS and STREAM_SHIELD_TOPIC_PREFIX set:
+The second run is in real time, and takes two minutes. With a broker, and STREAM_SHIELD_BOOTSTRAP_SERVERS and
+STREAM_SHIELD_TOPIC_PREFIX set:
 
     stream-shield init --limits examples/trained_limits.toml
     stream-shield run &
     python examples/trained_on_kafka.py
 """
 
+import random
 import sys
-import uuid
+from contextlib import ExitStack
+from itertools import zip_longest
+from pathlib import Path
 
-import gymnasium as gym
-from train_policy import play, train
+from msgspec.structs import replace
+from train_policy import train
 
-from stream_shield.clients import OmsClient, PolicyClient, QuoteClient, Settings, ShieldError
-from stream_shield.training import ExecutionEnv, shielded_execution_env
-from stream_shield.training.execution_env import ORDER_SIZES
+from stream_shield.clients import Settings, ShieldError
+from stream_shield.kafka.connection import Connection, now
+from stream_shield.kafka.publisher import Publisher
+from stream_shield.kafka.tail import Tail
+from stream_shield.model.messages import Decision, Execution, Order, Parent, Proposal, Quote
+from stream_shield.training import QuoteEnv
 
-ACCOUNT, POLICY, SYMBOL = "paper", "q-learner", "TOY"
-EPISODES, FLAT = 5, {"position": 0}
+LIMITS = Path(__file__).with_name("trained_limits.toml")
+TERMS = {"qty": 900, "side": "BUY", "seconds": 120, "step_sec": 10, "choices": [0, 50, 100, 200], "period": "all"}
+SECOND = 1_000_000
+TOPICS = {Quote: "quotes", Proposal: "proposals", Parent: "parents", Execution: "executions"}
+NOT_READ_YET = {"PARENT_UNKNOWN", "POSITION_UNKNOWN", "QUOTE_MISSING"}
 
 
-class ThroughKafka(gym.Wrapper):
-    """Takes the place of ShieldWrapper. The market trades only the orders that the OMS receives."""
+def made_up_quotes(symbol, start, seconds, seed):
+    """One a second, half a second off the steps. The spread is too wide for a fifth of the time."""
+    chance, cents, spread = random.Random(seed), 10_000, 2
+    for second in range(-5, seconds + 5):
+        cents += chance.choice([-1, 0, 1])
+        if second % 5 == 3:
+            spread = 10 if chance.random() < 0.2 else 2
+        at = start + second * SECOND + SECOND // 2
+        yield Quote(symbol, at, cents / 100, (cents + spread) / 100, at)
 
-    def __init__(self, market, feed, policy, oms):
-        super().__init__(market)
-        self.action_space = gym.spaces.Discrete(len(ORDER_SIZES))
-        self.feed, self.policy, self.orders = feed, policy, oms.orders()
-        self.episode_id, self.settled = None, 0
 
-    def reset(self, **arguments):
-        self.episode_id = uuid.uuid4().hex
-        return self.env.reset(**arguments)
+class ShieldOnKafka(ExitStack):
+    """Stands in for `Simulation`. Messages go to a running shield, and the clock moves no faster than real time."""
 
-    def step(self, action):
-        decision, filled = self.propose(ORDER_SIZES[action]), 0.0
-        if not decision.is_trainable:
-            raise ShieldError(f"the shield did not admit a proposal: {decision.reason_codes[0]}")
-        if decision.order_id:
-            order = next(order for order in self.orders if order.order_id == decision.order_id)
-            filled, self.settled = order.qty if order.side == "BUY" else -order.qty, order.order_no
-        observation, profit, done, truncated, _ = self.env.step([filled])
-        if done:
-            self.propose(0)  # Tells the shield of the last fill, so that the book is flat for the next episode.
-        info = {"safe_qty": filled, "reason_codes": decision.reason_codes, "base_reward": profit}
-        return observation, profit - decision.penalty_applied, done, truncated, info
+    def __init__(self, settings, account):
+        super().__init__()
+        connection = Connection(settings)
+        self.account, self.now, self.publisher = account, 0, Publisher(connection)
+        self.tails = [self.enter_context(Tail(connection, topic)) for topic in ("decisions", "orders")]
+        for topic in TOPICS.values():
+            self.publisher.prepare(topic)
 
-    def propose(self, qty):
-        state = self.env.execution_state()
-        return self.policy.propose(
-            self.feed.publish(SYMBOL, state.bid, state.ask),
-            qty,
-            episode_id=self.episode_id,
-            time_remaining_sec=state.time_remaining_sec,
-            current_inventory=state.current_inventory,
-            settled_order_no=self.settled,
-        )
+    def next_due(self):
+        return self.now + SECOND // 50  # The service does not say when its timers are due, so look often.
+
+    def advance(self, to):
+        outputs = []
+        while now() < to:
+            outputs += self.read()
+        self.now = to
+        return outputs
+
+    def step(self, quote, at):
+        return self.advance(at) + self.send(quote)
+
+    def send(self, message):
+        lag = 0 if isinstance(message, Quote) else now() - message.sent_at
+        stamped = replace(message, sent_at=message.sent_at + lag)
+        if isinstance(message, Proposal):
+            stamped.time_remaining_sec -= lag / SECOND
+        self.publisher.send(TOPICS[type(message)], stamped)
+        self.publisher.flush()
+        if not isinstance(message, Proposal):
+            return []
+        outputs = []
+        while not (answer := complete_answer(message, outputs)):
+            if now() > message.sent_at + 30 * SECOND:
+                raise ShieldError("no decision came in 30 s: check that `stream-shield run` is running")
+            outputs += self.read()
+        # A question waits for nothing, so the first one can overtake the position, the parent or the quotes.
+        return self.send(message) if message.step == 0 and NOT_READ_YET & set(answer.reason_codes) else outputs
+
+    def read(self):
+        return [each for tail in self.tails for each in tail.poll(0.005) if each.account == self.account]
+
+
+def complete_answer(proposal, outputs):
+    """The proposal's decision, once the order that it names has come too."""
+    orders = {each.order_id for each in outputs if isinstance(each, Order)}
+    for each in outputs:
+        if isinstance(each, Decision) and (each.policy_id, each.step) == (proposal.policy_id, proposal.step):
+            order_id = each.order_id or (None if each.reason_codes else each.cancel_order_id)
+            return each if order_id is None or order_id in orders else None
+    return None
+
+
+def play(policy, env, start, steps):
+    """What the policy was told: each range that it was allowed, and each decision, the shield's own included."""
+    observation, info = env.reset(seed=0, options={"start": start})
+    told = []
+    for _ in range(steps):
+        told.append(("allowed", info["min_qty"], info["max_qty"]))
+        observation, _, is_over, _, info = env.step(policy(observation))
+        told += [
+            (each.policy_id, each.position, each.proposed_qty, each.safe_qty, each.reason_codes, each.penalty_applied)
+            for each in info["decisions"]
+        ]
+        if is_over:
+            break
+    return [*told, ("allowed", info["min_qty"], info["max_qty"])]
+
+
+def both_ways(policy, settings, limits=LIMITS, account="paper", symbol="TOY", seed=1, steps=100, **terms):
+    """Pairs of what the policy was told in process and through Kafka, on the same quotes and the same venue."""
+    with ShieldOnKafka(settings, account) as shield:
+        start = now() + SECOND // 2
+        quotes = list(made_up_quotes(symbol, start, 300, seed))
+        offline, live = (QuoteEnv(quotes, limits, account=account, **TERMS | terms) for _ in range(2))
+        shield.now = quotes[0].sent_at
+        live.make_shield = lambda _: shield
+        told_live = play(policy, live, start, steps)
+    return list(zip_longest(play(policy, offline, start, steps), told_live))
+
+
+def situation(observation):
+    time_left, qty_left, _, _, _, _, least, most, _ = observation.tolist()
+    return round(time_left * 12), round(qty_left * 9), least > 0, most > 0
 
 
 def main():
     settings = Settings.load()
     if not settings.topic_prefix:
-        raise ShieldError("this example takes every order in its topics: give it its own STREAM_SHIELD_TOPIC_PREFIX")
-    with (
-        QuoteClient(settings) as feed,
-        PolicyClient(ACCOUNT, POLICY, [SYMBOL], settings) as client,
-        OmsClient(settings) as oms,
-    ):
-        policy = train(penalty_lambda=10)
-        env = ThroughKafka(ExecutionEnv(), feed, client, oms)
-        live = list(play(policy, env, EPISODES, FLAT))
-    offline = play(policy, shielded_execution_env(), EPISODES, FLAT)
-    alike = sum(step.items() <= other.items() for step, other in zip(live, offline, strict=True))
-    print(f"steps through Kafka: {len(live)}")
-    print(f"decided as in process: {alike}")
-    print(f"orders: {sum(step['safe_qty'] != 0 for step in live)}")
-    print(f"intercepted: {sum(bool(step['reason_codes']) for step in live)}")
-    print(f"profit: {sum(step['base_reward'] for step in live):.1f}")
+        raise ShieldError("this example invents quotes and fills: give it its own STREAM_SHIELD_TOPIC_PREFIX")
+    policy = train(QuoteEnv(made_up_quotes("TOY", now(), 20_000, seed=0), LIMITS, **TERMS), situation, episodes=1500)
+    pairs = both_ways(policy, settings)
+    for offline, live in pairs:
+        print(live if live == offline else f"{live}, but in process {offline}")
+    print(f"as in process: {sum(offline == live for offline, live in pairs)} of {len(pairs)}")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from stream_shield.model.exact import LARGEST, double, exact, is_sane, micros
 from stream_shield.model.quotes import is_usable
 
 DATA_INTEGRITY: Final = (admission_codes.DATA_INTEGRITY.name,)
+ANY_SIZE: Final = exact(LARGEST)
 
 
 class SafeRLExecutionGuard:
@@ -82,11 +83,9 @@ class SafeRLExecutionGuard:
         if not (sound[0] and sound[1] and sound[2] and sound[3]):
             self._count(DATA_INTEGRITY)
             return SafeAction(proposed_qty, 0.0, base_reward, 0.0, DATA_INTEGRITY, (), _problems(sound, qty, given))
-        book, limits = self._book, self._limits
-        book.position.adopt_inventory(exact(position), 0)
-        limits.max_long = limits.max_short = exact(float(given.max_inventory))
-        limits.max_spread = exact(float(given.max_spread))
-        ticket = Ticket(book, "", exact(qty), exact(bid), exact(ask), micros(left), 0)
+        limits = self._limits
+        self._adopt(position, given)
+        ticket = Ticket(self._book, "", exact(qty), exact(bid), exact(ask), micros(left), 0)
         run_chain(ticket, IN_PROCESS_CHAIN)
         self._episode.spend(ticket.size)
         safe_qty = double(ticket.side * ticket.size)
@@ -96,6 +95,27 @@ class SafeRLExecutionGuard:
         codes = tuple([code.name for code in ticket.codes])
         self._count(codes)
         return SafeAction(proposed_qty, safe_qty, _less(base_reward, penalty), penalty, codes, ticket.checks)
+
+    def allowed_range(self, state: ExecutionState) -> tuple[float, float]:
+        """What would be left of the largest sell and the largest buy. No budget is spent, and nothing is counted."""
+        given: Any = state
+        position, left = _number(given.current_inventory), _number(given.time_remaining_sec)
+        bid, ask = _number(given.bid), _number(given.ask)
+        if not (is_sane(position) and isfinite(left) and is_usable(bid, ask, False)):
+            return 0.0, 0.0
+        self._adopt(position, given)
+        ends = []
+        for qty in -ANY_SIZE, ANY_SIZE:
+            ticket = Ticket(self._book, "", qty, exact(bid), exact(ask), micros(left), 0)
+            run_chain(ticket, IN_PROCESS_CHAIN)
+            ends.append(double(ticket.side * ticket.size))
+        return ends[0], ends[1]
+
+    def _adopt(self, position: float, state: Any) -> None:
+        limits = self._limits
+        self._book.position.adopt_inventory(exact(position), 0)
+        limits.max_long = limits.max_short = exact(float(state.max_inventory))
+        limits.max_spread = exact(float(state.max_spread))
 
     def _count(self, codes: tuple[str, ...]) -> None:
         self.total_actions_intercepted += 1

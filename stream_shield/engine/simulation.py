@@ -29,6 +29,8 @@ class Simulation:
         self.now = now
         self._named_books: set[tuple[str, str]] = set()
         """Only a book that a message has named can have a timer."""
+        self._due: int | None = None
+        self._is_due_known = False
         resolved = parse_limits(limits) if isinstance(limits, str) else limits
         self.step(limits_command(resolved, "simulate", "the first limits", now, based_on=0), now)
 
@@ -57,6 +59,11 @@ class Simulation:
 
     def next_due(self) -> int | None:
         """The next time at which the shield may act with no message. An OMS that advances no further misses nothing."""
+        if not self._is_due_known or (self._due is not None and self._due <= self.now):
+            self._due, self._is_due_known = self._earliest_due(), True
+        return self._due
+
+    def _earliest_due(self) -> int | None:
         engine, now = self.engine, self.now
         ledger = engine.bookkeeper.ledger
         times = [engine.view.limits_until]
@@ -95,6 +102,9 @@ class Simulation:
             engine.command(_as_published(event), now)
             market.follow(None, engine.view.symbols())
         engine.tick(now)
+        if engine.journal or engine.join.count:
+            # Most quotes make no entry, and so move no timer.
+            self._is_due_known = False
         return engine.bookkeeper.take_outputs()
 
     def finish(self) -> list[Output]:

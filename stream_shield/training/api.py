@@ -1,5 +1,6 @@
 """What `stream_shield.training` offers."""
 
+import stream_shield.training.envs  # noqa: F401
 from stream_shield.training.almgren_chriss import AlmgrenChriss
 from stream_shield.training.almgren_chriss_env import AlmgrenChrissEnv
 from stream_shield.training.evaluation.evaluate import evaluate

@@ -72,14 +72,10 @@ def shielded_execution_env(penalty_lambda: float = 10.0, env: gym.Env[Any, Any] 
 
     A continuous policy never proposes exactly nothing or exactly the clearance slice, so it could not avoid a penalty.
     """
-    shielded = ShieldWrapper(
+    return ShieldWrapper(
         env or ExecutionEnv(),
+        choices=ORDER_SIZES,
         max_order_size=MAX_ORDER_SIZE,
         max_cumulative_qty=MAX_CUMULATIVE_QTY,
         penalty_lambda=penalty_lambda,
     )
-    return gym.wrappers.TransformAction(shielded, _order_size, gym.spaces.Discrete(len(ORDER_SIZES)))
-
-
-def _order_size(choice: Any) -> NDArray[np.float64]:
-    return np.array([ORDER_SIZES[int(choice)]])

@@ -16,11 +16,11 @@ from stream_shield.model.doubles import as_double
 from stream_shield.model.exact import LARGEST, SECOND, double, exact, micros
 from stream_shield.model.messages import SHIELD, Quote, Side
 from stream_shield.model.quotes import is_usable
-from stream_shield.training.choices import mask_of
+from stream_shield.training.choices import chosen, mask_of, space_of
 from stream_shield.training.fill_model import FillModel
 from stream_shield.training.playback import Cursor, Playback
 from stream_shield.training.recording import Recording
-from stream_shield.training.seat import Run, Seat
+from stream_shield.training.seat import Run, Seat, positive
 
 Observation: TypeAlias = NDArray[np.float32]
 Choice: TypeAlias = float | tuple[float, float]
@@ -66,23 +66,23 @@ class QuoteEnv(gym.Env[Observation, Any]):
         self.recording = whole if period == "all" else whole.split(test_share)[period == "test"]
         self._terms = {"side": side, "qty": qty, "seconds": seconds}
         _check_terms(self._terms)
-        self._step = micros(_positive("step_sec", step_sec))
+        if not (max_gap_sec > 0 and 0 <= unfilled_bps <= LARGEST):
+            raise InputError("max_gap_sec must be above 0, and unfilled_bps a number of 0 or more")
+        self._step = micros(positive("step_sec", step_sec))
         self._stretches = self.recording.stretches(micros(max_gap_sec), seat.book_limits.session)
         self._fills, self._unfilled_bps = fills or FillModel(), unfilled_bps
         self._parent_terms = {"must_complete": must_complete, "max_participation": max_participation}
         self._choices = None if choices is None else [_read_choice(choice) for choice in choices]
         if self._choices is None:
             self.action_space = gym.spaces.Box(-seat.max_order_size, seat.max_order_size, (1,), np.float64)
-        elif self._choices:
-            self.action_space = gym.spaces.Discrete(len(self._choices))
         else:
-            raise InputError("choices is empty: list the quantities that the policy may propose")
+            self.action_space = space_of(self._choices)
         self.observation_space = gym.spaces.Box(-BOUND, BOUND, (len(FEATURES),))
         self._is_over = True
 
     def starts(self, seconds: float | None = None) -> list[int]:
         """The start of each window of the period, back to back. None has a gap or a close of the session in it."""
-        length = micros(_positive("seconds", self._terms["seconds"] if seconds is None else seconds))
+        length = micros(positive("seconds", self._terms["seconds"] if seconds is None else seconds))
         starts = [start for first, last in self._stretches for start in range(first, last - length + 1, length)]
         return [start for start in starts if self._has_price(self.recording, start)]
 
@@ -116,7 +116,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
             self._side = 1 if (terms["side"] or self.np_random.choice(["BUY", "SELL"])) == "BUY" else -1
             self._target = self._side * as_double(terms["qty"])
         shield = self.make_shield(min(start, market.next_at, feed.next_at))
-        self._run = run = Run(seat, shield, start + length, self._target or None)
+        self._run = run = Run(seat, shield, start + length, self._target or None, name=f"episode-{start}")
         self._playback = Playback(run, market, feed, self._fills, int(self.np_random.integers(2**63)))
         self._playback.play_until(start)
         run.open(**self._parent_terms)
@@ -129,6 +129,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
         return self._observe({"start": start, "arrival_price": self._arrival})
 
     def make_shield(self, now: int) -> Simulation:
+        """Each episode's engine. examples/trained_on_kafka.py puts a running service in its place."""
         return Simulation(self.seat.limits, now)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -194,6 +195,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
         return cursor.watch.firm_at is not None and (cursor.watch.price or 0) > 0
 
     def true_price(self) -> float:
+        """The market's price now, whatever the feed shows. It is for judging a policy, which must not see it."""
         price = self._playback.market.watch.price
         assert price is not None
         return price
@@ -207,9 +209,7 @@ class QuoteEnv(gym.Env[Observation, Any]):
 
     def _order_of(self, action: Any) -> tuple[float, float]:
         if self._choices is not None:
-            if not 0 <= (choice := int(np.asarray(action).item())) < len(self._choices):
-                raise InputError(f"the action must be from 0 to {len(self._choices) - 1}, not {choice}")
-            size, placement = self._choices[choice]
+            size, placement = chosen(self._choices, action)
             return self._qty_of(size), placement
         numbers = np.asarray(action).ravel()
         if not 1 <= len(numbers) <= 2:
@@ -280,18 +280,12 @@ class QuoteEnv(gym.Env[Observation, Any]):
         return np.array([x if -BOUND <= x <= BOUND else copysign(BOUND, x) for x in features], np.float32), info
 
 
-def _positive(name: str, value: Any) -> float:
-    if isinstance(value, bool | str) or value is None or not 1e-6 <= value <= LARGEST:
-        raise InputError(f"{name} must be a number above 0, not {value!r}")
-    return float(value)
-
-
 def _check_terms(terms: dict[str, Any]) -> None:
-    _positive("seconds", terms["seconds"])
+    positive("seconds", terms["seconds"])
     if terms["side"] not in (None, "BUY", "SELL"):
         raise InputError(f"side must be BUY or SELL, or None for either, not {terms['side']!r}")
     if terms["qty"] is not None or terms["side"] is not None:
-        _positive("qty", terms["qty"])
+        positive("qty", terms["qty"])
 
 
 def _read_choice(choice: Choice) -> tuple[float, float]:

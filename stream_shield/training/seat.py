@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from stream_shield.engine.simulation import Simulation
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.limits.instruments import read_limits
 from stream_shield.limits.resolved import Limits
-from stream_shield.model.exact import SECOND, double
+from stream_shield.model.exact import LARGEST, SECOND, double
 from stream_shield.model.messages import (
     ENDING_STATUSES,
     Alert,
@@ -48,6 +49,12 @@ class Seat:
             raise InputError(f'account {self.account} is only observed, so no order would fill: set mode = "live"')
         if (rate := self.book_limits.rate_symbol) is not None:
             raise InputError(f"{self.symbol} is converted at the quotes of {rate}: give a fixed rate in [rates]")
+
+
+def positive(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not 1e-6 <= float(value) <= LARGEST:
+        raise InputError(f"{name} must be a number above 0, not {value!r}")
+    return float(value)
 
 
 def _one_of(name: str, given: str | None, known: Sequence[str]) -> str:
@@ -88,8 +95,7 @@ class Run:
         """Report the position, and place the parent with these `terms` of `Parent`."""
         seat, now = self.seat, self.shield.now
         self._sort(self.shield.send(Execution(seat.account, "*", "POSITION", now, position=0.0)))
-        if self.position:
-            self.state_position(self.position)
+        self.state_position(self.position)
         if self.parent_qty is not None:
             parent = Parent(
                 account=seat.account,

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +9,11 @@ from gymnasium.utils.env_checker import check_env
 from benchmarks.training_audit import Audit
 from stream_shield import ExecutionState
 from stream_shield.errors import InputError
+from stream_shield.limits.file import parse_limits
 from stream_shield.training import ExecutionEnv, LagrangianReward, ShadowPrice, ShieldWrapper, shielded_execution_env
+from tests.limits import limits_text
+
+LIMITS = Path(__file__).parents[2] / "examples" / "trained_limits.toml"
 
 
 class Desk(gym.Env):
@@ -110,9 +115,11 @@ def test_an_environment_with_no_state_to_read_is_refused_at_once():
 
 
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|different from the unwrapped)")
-@pytest.mark.parametrize("wrap", [ShieldWrapper, lambda env: shielded_execution_env(env=env)])
+@pytest.mark.parametrize(
+    "wrap", [ShieldWrapper, lambda env: shielded_execution_env(env=env), lambda env: ShieldWrapper(env, limits=LIMITS)]
+)
 def test_the_wrapper_passes_gymnasiums_checker_and_can_be_made_again_from_its_spec(wrap):
-    env = wrap(gym.make(gym.envs.registration.EnvSpec("Execution-v0", ExecutionEnv)))
+    env = wrap(gym.make("stream_shield/Execution-v0"))
     check_env(env)
     assert gym.make(env.spec).action_space == env.action_space
 
@@ -129,3 +136,62 @@ def test_a_random_policy_breaks_every_limit_without_the_shield_and_none_with_it(
 
     assert breaches(lambda env: env) == {"order size", "position", "spread", "budget", "left at the deadline"}
     assert breaches(lambda env: shielded_execution_env(env=env)) == set()
+
+
+class Broker(Desk):
+    """Fills a share of each order, in steps of 10 s."""
+
+    def __init__(self, share=1.0, most=1000):
+        super().__init__(steps=6)
+        self.share, self.action_space = share, gym.spaces.Box(-most, most, (1,))
+
+    def execution_state(self):
+        position = sum(float(action[0]) for action in self.received) * self.share
+        return ExecutionState(position, 0, 99.99, 100.01, 60 - 10 * len(self.received), 0)
+
+
+def behind_the_engine(broker, book=None, **arguments):
+    usual = {"max_order_size": 100, "max_inventory": 1000, "max_spread": 0.05, "terminal_horizon_sec": 9.5}
+    env = ShieldWrapper(broker, limits=parse_limits(limits_text(symbols=["AAA"], **usual | (book or {}))), **arguments)
+    env.reset()
+    return env
+
+
+def test_a_limits_file_brings_the_controls_that_the_guard_lacks():
+    env = behind_the_engine(broker := Broker(), {"max_order_value": 5100, "lot_size": 20})
+    assert env.allowed_range() == (-40, 40)
+    _, reward, _, _, info = env.step(buy(100))
+    assert (broker.received, reward, info["reason_codes"][0]) == ([40], -9, "MAX_ORDER_VALUE")
+
+
+@pytest.mark.parametrize(("most", "last"), [(1000, -200), (150, -150)])
+def test_the_shields_slices_join_the_step_that_they_fall_in_as_far_as_the_action_space_allows(most, last):
+    env = behind_the_engine(broker := Broker(most=most))
+    infos = [env.step(buy(qty))[4] for qty in (100, 100, 0, 0, 0, 0)]
+    assert broker.received == [100, 100, 0, 0, 0, last]
+    assert (infos[-1]["safe_qty"], infos[-1]["shield_qty"], infos[-1]["cost"]) == (0, last, 0)
+
+
+def test_what_the_environment_does_not_fill_goes_back_to_the_parent():
+    env = behind_the_engine(Broker(share=0.5), parent_qty=-120)
+    infos = [env.step(buy(-100))[4] for _ in range(3)]
+    assert [(info["safe_qty"], info["min_qty"]) for info in infos] == [(-100, -70), (-70, -35), (-35, -17.5)]
+
+
+def test_arguments_that_would_be_ignored_and_a_clock_that_stands_still_are_refused():
+    with pytest.raises(InputError, match="set max_order_size in that file"):
+        behind_the_engine(Broker(), max_order_size=5)
+    with pytest.raises(InputError, match="parent_qty needs a limits file"):
+        ShieldWrapper(Broker(), parent_qty=5)
+    with pytest.raises(InputError, match="pass step_sec"):
+        behind_the_engine(Desk()).step(buy(1))
+    assert behind_the_engine(Desk(), step_sec=1).step(buy(1))[4]["safe_qty"] == 1
+
+
+def test_the_mask_leaves_what_would_pass_or_else_the_nearest_choice():
+    def mask(position, left):
+        state = ExecutionState(position, 100, 9.99, 10.0, left, 0.05)
+        return ShieldWrapper(Desk(), lambda env: state, choices=[-200, -50, 0, 50]).action_masks().tolist()
+
+    assert mask(80, 300) == [False, True, True, False]
+    assert mask(37, 30) == [False, True, False, False]
