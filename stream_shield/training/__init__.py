@@ -1,6 +1,6 @@
-"""Train policies against the shield: Gymnasium wrappers, risk objectives, the shadow price of risk, calibration.
+"""Train policies against the shield: Gymnasium environments and wrappers, risk objectives, evaluation.
 
-Names load on first use, so that `transitions` works without the training extra.
+Names load on first use, so that the demo can use `venue` without the training extra.
 """
 
 import importlib.util
@@ -30,7 +30,7 @@ def training_extra() -> Iterator[None]:
 
 
 def __getattr__(name: str) -> Any:
-    # `from stream_shield.training import transitions` asks here first, and must not load the extra.
+    # `from stream_shield.training import venue` asks here first, and must not load the extra.
     if not name.startswith("_") and importlib.util.find_spec(f"{__name__}.{name}") is None:
         with training_extra():
             api = importlib.import_module(f"{__name__}.api")

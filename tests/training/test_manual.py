@@ -10,7 +10,8 @@ PAGE = "".join((DOCS / name).read_text("utf-8") for name in ("training.md", "obj
 
 
 @pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL), ids=lambda code: len(code))
-def test_the_manuals_examples_run_and_their_assertions_hold(code):
+def test_the_manuals_examples_run_and_their_assertions_hold(code, monkeypatch):
+    monkeypatch.chdir(DOCS.parent)
     exec(code, {})
 
 
