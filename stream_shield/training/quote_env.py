@@ -1,7 +1,7 @@
 """A Gymnasium environment on recorded quotes, behind the whole engine."""
 
 from collections.abc import Iterable, Sequence
-from math import copysign, nan
+from math import copysign, inf, nan
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -164,7 +164,11 @@ class QuoteEnv(gym.Env[Observation, Any]):
         """Which of `choices` the shield would pass whole. sb3-contrib's MaskablePPO calls it."""
         if self._choices is None:
             raise InputError("only discrete actions can be masked: pass choices, or read min_qty and max_qty in info")
-        return mask_of([self._qty_of(size) for size, _ in self._choices], *self._range)
+        low, high = self._range
+        # Only clearance leaves 0 out of the range, and its slices take no limit price.
+        may_rest = low <= 0 <= high
+        quantities = [self._qty_of(size) if may_rest or placement >= 1 else inf for size, placement in self._choices]
+        return mask_of(quantities, low, high)
 
     def _recording_of(self, quotes: Iterable[Quote]) -> Recording:
         recording = quotes if isinstance(quotes, Recording) else Recording(quotes)

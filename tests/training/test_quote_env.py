@@ -180,6 +180,10 @@ def test_a_masked_choice_is_cut_and_an_allowed_one_is_not(qty):
     assert seen >= {"MAX_ORDER_SIZE", "SPREAD_VETO"}
 
 
+def test_during_clearance_the_mask_leaves_only_the_slice_with_no_limit_price():
+    assert env_on(seconds=10, choices=[0, (100, 0), 100]).action_masks().tolist() == [False, False, True]
+
+
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|different from the unwrapped)")
 @pytest.mark.parametrize("more", [{"qty": 300}, {"choices": [-100, 0, (100, 0.5)]}])
 def test_it_is_made_by_id_from_files_and_passes_gymnasiums_checker(tmp_path, more):
