@@ -31,15 +31,19 @@ CASES = {
 }
 
 
-def limits_for(names):
+def limits_for(names, more_defaults=""):
     """The example's limits, with an account and a symbol for each case."""
     defaults = example.LIMITS.read_text("utf-8").partition("[accounts")[0]
-    return defaults + "".join(f'[accounts.{n}]\npolicies = ["p"]\n[accounts.{n}.symbols.{n}]\n' for n in names)
+    return (
+        defaults
+        + more_defaults
+        + "".join(f'[accounts.{n}]\npolicies = ["p"]\n[accounts.{n}.symbols.{n}]\n' for n in names)
+    )
 
 
-def compare(rig, cases, folder):
-    """For each case, pairs of what was told in process and on the broker. The rig's shield must be running."""
-    (limits := Path(folder, "limits.toml")).write_text(limits_for(cases), "utf-8")
+def compare(rig, cases, text, folder):
+    """For each case, pairs of what was told in process and on the broker. The rig's shield runs the limits in `text`."""
+    (limits := Path(folder, "limits.toml")).write_text(text, "utf-8")
     rig.decide(0, account=next(iter(cases)))  # The shield is serving once it has answered.
 
     def run(seed, name):
@@ -61,7 +65,7 @@ def main():
         Rig(Settings(bootstrap_servers=kafka.address)) as rig,
     ):
         rig.init(limits_for(CASES)).spawn()
-        results = compare(rig, CASES, folder)
+        results = compare(rig, CASES, limits_for(CASES), folder)
     for name, pairs in results.items():
         decisions = [offline for offline, _ in pairs if offline and offline[0] != "allowed"]
         codes = sorted({code for decision in decisions for code in decision[4]})

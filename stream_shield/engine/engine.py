@@ -100,6 +100,10 @@ class Engine:
         if self._ledger.storms.has_due(now):
             self._apply(StormsDue(now))
 
+    def next_timer(self) -> int | None:
+        """After a `tick`: no book's timer is due before this."""
+        return self._timers.earliest()
+
     def _lapse_limits(self, now: int) -> None:
         in_force = self._ledger.in_force
         if in_force is not None and in_force.until is not None and now >= in_force.until:

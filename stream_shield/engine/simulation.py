@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.engine import Engine
-from stream_shield.engine.handlers.timers import next_due
 from stream_shield.engine.market.market import Market
 from stream_shield.engine.views import LedgerView
 from stream_shield.errors import InputError, RLSafetyError
@@ -27,10 +26,6 @@ class Simulation:
         self.engine = Engine(Bookkeeper(0, lambda account: True), Market())
         self.engine.start_marking(now)
         self.now = now
-        self._named_books: set[tuple[str, str]] = set()
-        """Only a book that a message has named can have a timer."""
-        self._due: int | None = None
-        self._is_due_known = False
         resolved = parse_limits(limits) if isinstance(limits, str) else limits
         self.step(limits_command(resolved, "simulate", "the first limits", now, based_on=0), now)
 
@@ -59,34 +54,26 @@ class Simulation:
 
     def next_due(self) -> int | None:
         """The next time at which the shield may act with no message. An OMS that advances no further misses nothing."""
-        if not self._is_due_known or (self._due is not None and self._due <= self.now):
-            self._due, self._is_due_known = self._earliest_due(), True
-        return self._due
-
-    def _earliest_due(self) -> int | None:
         engine, now = self.engine, self.now
-        ledger = engine.bookkeeper.ledger
-        times = [engine.view.limits_until]
-        for account, symbol in self._named_books:
-            if (book := ledger.find(account, symbol)) is not None:
-                times.append(next_due(book))
+        timer, lapse = engine.next_timer(), engine.view.limits_until
+        if lapse is None and not engine.join.count and (timer is None or timer > now):
+            return timer
+        times = [timer, lapse]
         for queue in engine.join.queues.values():
             waiting = queue[0]
-            if (book := ledger.find(waiting.proposal.account, waiting.proposal.symbol)) is not None:
+            if (book := engine.bookkeeper.ledger.find(waiting.proposal.account, waiting.proposal.symbol)) is not None:
                 times.append(waiting.arrived_at + book.limits.max_quote_wait)
                 times.append(waiting.proposal.sent_at + book.limits.max_proposal_age + 1)
-        earliest: int | None = None
-        for due in times:
-            if due is not None and due > now and (earliest is None or due < earliest):
-                earliest = due
-        return earliest
+        # A timer that is already due would otherwise hide the later ones.
+        if timer is not None and timer <= now:
+            times.append(now + 1)
+        later = [due for due in times if due is not None and due > now]
+        return min(later) if later else None
 
     def step(self, event: Quote | Proposal | Parent | Execution | Command | None, now: int) -> list[Output]:
         """Jump to `now`, apply the event, and then whatever is due. `engine.journal` holds this step's entries."""
         engine, market, self.now = self.engine, self.engine.market, now
         engine.journal.clear()
-        if isinstance(event, (Proposal, Parent, Execution)) and event.account in engine.view:
-            self._named_books.add((event.account, event.symbol))
         if isinstance(event, Quote):
             news = market.add([event], now)[1]
             while market.notices:
@@ -102,9 +89,6 @@ class Simulation:
             engine.command(_as_published(event), now)
             market.follow(None, engine.view.symbols())
         engine.tick(now)
-        if engine.journal or engine.join.count:
-            # Most quotes make no entry, and so move no timer.
-            self._is_due_known = False
         return engine.bookkeeper.take_outputs()
 
     def finish(self) -> list[Output]:

@@ -22,6 +22,10 @@ class Timers:
             if len(self._heap) > 2 * len(self._due) + 100:
                 self._heap = sorted([(at, -place, each) for place, (each, at) in enumerate(self._due.items())])
 
+    def earliest(self) -> int | None:
+        """No timer is due before this. The one that was set for it may have moved since."""
+        return self._heap[0][0] if self._heap else None
+
     def take_due(self, now: int) -> list[Book]:
         """By name, since a restored instance has none of the timers that were set too early."""
         books = []

@@ -9,7 +9,7 @@ from stream_shield.engine.simulation import Simulation
 from stream_shield.errors import InputError
 from stream_shield.model.doubles import as_double
 from stream_shield.model.exact import SECOND, double, exact, is_sane, micros
-from stream_shield.model.messages import SHIELD, Order, Quote
+from stream_shield.model.messages import SHIELD, Order, OrderStatus, Quote
 from stream_shield.training.seat import Run, Seat
 from stream_shield.training.venue import Report
 
@@ -90,7 +90,7 @@ class EngineGate:
             self._fills.append((order, side * filled, price))
             self._total += side * filled
             run.position = double(exact(run.position) + side * filled)
-            status = "FILLED" if filled == size else "CANCELED"
+            status: OrderStatus = "FILLED" if filled == size else "CANCELED"
             run.report(Report(order, status, double(filled), price if filled else None))
 
     def _correct(self, position: float) -> None:
