@@ -5,6 +5,7 @@ The episodes run side by side in real time, so it takes a little over two minute
 
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,7 +26,8 @@ CASES = {
     "twap": (by_time(1), {"qty": 600}),
     "reckless": (by_time(3), {"qty": 1500, "side": "SELL"}),
     "idle": (by_time(0), {"qty": 1000}),
-    "resting": (by_time(0), {"qty": 700, "choices": [(100, 0.5)]}),
+    # At 120 s the horizon would begin on a step, and the shield's cancel would race the policy's.
+    "resting": (by_time(0), {"qty": 700, "seconds": 124, "choices": [(100, 0.5)]}),
     "round-trip": (by_time(4, 3, 0, 1, 4, 4, 2), FLAT),
     "hoarder": (by_time(4), FLAT),
 }
@@ -42,7 +44,7 @@ def limits_for(names, more_defaults=""):
 
 
 def compare(rig, cases, text, folder):
-    """For each case, pairs of what was told in process and on the broker. The rig's shield runs the limits in `text`."""
+    """By case, pairs of what was told in process and on the broker. The rig's shield runs the limits in `text`."""
     (limits := Path(folder, "limits.toml")).write_text(text, "utf-8")
     rig.decide(0, account=next(iter(cases)))  # The shield is serving once it has answered.
 
@@ -66,6 +68,10 @@ def main():
     ):
         rig.init(limits_for(CASES)).spawn()
         results = compare(rig, CASES, limits_for(CASES), folder)
+        vetoes = Counter(
+            (each.account, *each.reason_codes) for each in rig.read("decisions") if each.is_data_integrity_failure
+        )
+    print(f"vetoed on the broker as late or missing, questions included: {dict(vetoes)}")
     for name, pairs in results.items():
         decisions = [offline for offline, _ in pairs if offline and offline[0] != "allowed"]
         codes = sorted({code for decision in decisions for code in decision[4]})
