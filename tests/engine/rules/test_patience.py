@@ -90,3 +90,12 @@ def test_no_slice_leaves_on_a_suspect_quote(side):
     out = desk.wait(0.5)
     assert (orders(out), alerts(out)) == ([], ["CLEARANCE_AT_RISK"])
     assert desk.run(7) == [(1, -100 * side)]
+
+
+def test_while_a_wide_spread_holds_the_slice_back_proposing_nothing_is_not_penalised(side):
+    desk = Trading().build(100 * side)
+    assert desk.decide(0, left=50).penalty_applied == 10
+    desk = Trading().build(100 * side)
+    desk.mid(100, half_spread=1)
+    waited, pressed = desk.decide(0, left=50), desk.decide(-100 * side, left=50)
+    assert [(each.safe_qty, each.penalty_applied) for each in (waited, pressed)] == [(0, 0), (0, 10)]

@@ -66,7 +66,8 @@ def decide(ledger: Ledger, joined: Joined) -> None:
         run_controls(ledger, ticket)
         decision = route(ledger, ticket, episode, joined)
         decision.is_trainable = abs(proposal.base_reward) < inf
-        if ticket.is_penalised:
+        # A policy that proposes nothing, when no slice could have gone either, had no better choice.
+        if ticket.is_penalised and (ticket.proposed or ticket.size):
             decision.penalty_applied = book.limits.penalty_lambda
             decision.shaped_reward = proposal.base_reward - book.limits.penalty_lambda
         if ticket.is_slice:
