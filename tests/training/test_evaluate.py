@@ -140,6 +140,11 @@ def test_a_gap_moves_the_market_and_a_faulty_feed_does_not():
     assert not seen & {"shortfall_bps", "arrival_price", "base_reward"}
 
 
+def test_a_window_with_no_quote_of_its_own_can_be_stressed():
+    Path("quotes.csv").write_text("time,bid,ask\n1700000000,99.99,100.01\n1700000050,99.99,100.01\n")
+    assert scores("immediate", stress=True, over_sec=20)["price-gap"]["own"].completion == 0.5
+
+
 def test_windows_are_held_out_spread_evenly_and_never_overlap():
     write_quotes(999)
     task = Task(side="BUY", qty=400, over_sec=40, max_windows=4)

@@ -29,8 +29,10 @@ def reset_options(recording: Recording, window: Window, stress: Stress | None, s
     if stress is None:
         return {"start": window.start}
     first = max(0, bisect_right(recording.times, window.start) - WARM_UP_QUOTES)
-    # An order that is on its way at the deadline still fills, on the quotes just after it.
-    quotes, random = recording.quotes[first : bisect_right(recording.times, window.end + SECOND)], Random(seed)
+    # An order that is on its way at the deadline fills on the quotes just after it. One more quote is taken, because
+    # the environment refuses a start with none after it, and a quiet window may have none of its own.
+    last = bisect_right(recording.times, window.end + SECOND)
+    quotes, random = recording.quotes[first : last + 1], Random(seed)
     disturbed = Recording(filter(None, (stress.disturb(quote, window, random) for quote in quotes)))
     if stress.is_feed_only:
         return {"start": window.start, "feed": disturbed}
