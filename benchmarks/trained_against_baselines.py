@@ -14,6 +14,7 @@ With `--steps 0` it instead times the `evaluate` command on the file.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -72,9 +73,11 @@ def train(env: QuoteEnv, steps: int, seed: int):
 def time_command(quotes: Path, limits: Path, setting: Setting, flags: list[str]) -> None:
     command = [sys.executable, "-m", "stream_shield", "evaluate", "twap", "--quotes", quotes, "--limits", limits]
     command += ["--buy", setting.qty, "--over", setting.over_sec, "--step", setting.over_sec / STEPS_A_WINDOW]
-    started = time.perf_counter()
+    started, before = time.perf_counter(), os.times()
     subprocess.run([*map(str, command), "-o", limits.with_suffix(".html"), *flags], check=True, capture_output=True)
-    print(" ".join(["evaluate twap", *flags]), f"took {time.perf_counter() - started:.1f} s", flush=True)
+    wall, after = time.perf_counter() - started, os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    print("evaluate twap", *flags, f"took {wall:.1f} s, and {cpu:.1f} s of CPU", flush=True)
 
 
 def main() -> None:
