@@ -79,11 +79,13 @@ class OrderView:
 class ParentView:
     """Quantities and prices are in plain units. `deadline` is `end_at`, or the close before it."""
 
-    def __init__(self, parent: ParentOrder, is_doubted: bool) -> None:
+    def __init__(self, parent: ParentOrder, account: Account) -> None:
         self.terms, self.state, self.deadline = parent.terms, parent.state, parent.run.deadline
         self.starts_at = max(parent.received_at, parent.terms.start_at or 0)
-        self.is_stopped = parent.is_suspended or is_doubted
+        self.is_stopped = parent.is_suspended or bool(account.parents.doubted)
         """Whether it waits for a revision that could not be read, or made no sense, to be sent again."""
+        self.is_observed = account.limits.is_observed
+        self.is_halted = account.books[self.terms.symbol].stop("HALT", self.terms.policy_id) is not None
         self.filled, self.working = double(parent.filled), double(max(0, parent.run.spent - parent.filled))
         self.avg_price = double(parent.paid // parent.filled) if parent.filled else None
         self.arrival_price = None if parent.arrival_price is None else double(parent.arrival_price)
@@ -163,8 +165,7 @@ class AccountView:
         return BookView(account.books.get(symbol) or Book(account, empty_book(account, symbol), NO_LIMITS, set()))
 
     def parents(self) -> list[ParentView]:
-        parents = self._account.parents
-        return [ParentView(parent, bool(parents.doubted)) for _, parent in sorted(parents.by_id.copy().items())]
+        return [ParentView(parent, self._account) for _, parent in sorted(self._account.parents.by_id.copy().items())]
 
     def profit_today(self, now: int) -> float:
         portfolio = self._account.portfolio

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection
 from stream_shield.kafka.decoding import COMMAND_HEADER
+from stream_shield.kafka.scan import DENIED
 from stream_shield.kafka.settings import MessageTopic
 from stream_shield.model.messages import Command, Execution, Parent, Proposal, Quote
 from stream_shield.telemetry.headers import Headers
@@ -159,6 +160,7 @@ class _Failures:
             self.timed_out, self._topic = self.timed_out + 1, record.topic()
         else:
             self.refusal = f"a record for {record.topic()} was not delivered: {error.str()}"
+            self.refusal += ": check this login's ACLs" * (error.code() in DENIED)
 
     def pop(self) -> str:
         message = self.refusal or _unconfirmed(self.timed_out, self._topic)

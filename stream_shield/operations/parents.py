@@ -12,7 +12,7 @@ from stream_shield.model.messages import Alert, Parent, Side
 from stream_shield.operations.projection import read_projections
 from stream_shield.operations.sending import await_booking
 
-State = Literal["waiting", "working", "stopped", "filled", "cancelled", "unfinished"]
+State = Literal["waiting", "working", "halted", "observed", "stopped", "filled", "cancelled", "unfinished"]
 
 
 class ParentRow(Struct):
@@ -44,7 +44,7 @@ class ParentRow(Struct):
     @property
     def is_open(self) -> bool:
         """Whether any more of it can fill."""
-        return self.state in ("waiting", "working", "stopped") or self.working_qty > 0
+        return self.state not in ("filled", "cancelled", "unfinished") or self.working_qty > 0
 
 
 def parent_row(parent: ParentView, at: int) -> ParentRow:
@@ -81,7 +81,11 @@ def _state(parent: ParentView, at: int) -> State:
         return "filled"
     if at >= parent.deadline:
         return "unfinished"
-    return "stopped" if parent.is_stopped else "waiting" if at < parent.starts_at else "working"
+    if parent.is_stopped:
+        return "stopped"
+    if parent.is_halted or parent.is_observed:
+        return "halted" if parent.is_halted else "observed"
+    return "waiting" if at < parent.starts_at else "working"
 
 
 def read_parents(connection: Connection, account: str | None) -> list[ParentView]:

@@ -29,6 +29,9 @@ def test_a_parent_is_placed_worked_amended_and_cancelled(rig, cli):
     ]
     kept = {"revision": 2, "qty": 400, "limit_price": None, "max_participation": 0.07, "must_complete": True}
     assert {key: amended[key] for key in kept} == kept
+    rig.command("HALT", policy_id="rl")
+    assert cli("parents", "list", "--json").json["parents"][0]["state"] == "halted"
+    rig.command("RESUME", policy_id="rl")
     assert cli("parents", "cancel", "p1", "--json").json["parent"]["state"] == "cancelled"
     assert cli("parents", "list").out == "0 open, and 1 ended in the last day, which --all lists.\n"
     assert rig.decide(-1, parent_id="p1").reason_codes == ("PARENT_INACTIVE",)
