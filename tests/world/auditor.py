@@ -13,7 +13,6 @@ from tests.world import order_rules, standing_rules
 from tests.world.books import Episode, ParentOrder, VenueOrder
 from tests.world.terms import DAY, SECOND
 
-ANCHOR_KEPT_FOR = 300 * SECOND
 ALERTS = {
     "suspect quote": {"SUSPECT_QUOTE"},
     "contradiction": {"CONTRADICTORY_REPORT"},
@@ -241,8 +240,7 @@ class Auditor:
                 self.check("no escape into a new episode", book.uncleared(limits) < limits.lot_size, book)
             deadline = min(deadline, now + limits.max_episode_sec * SECOND)
             book.episode = Episode(proposal.episode_id, opened_at=now, deadline=deadline, deadline_set_at=now)
-            if book.anchors.fixed_at is not None and now - book.anchors.fixed_at > ANCHOR_KEPT_FOR - 60 * SECOND:
-                book.anchors.fixed_at = None
+            book.anchors.renew_if_old(now, is_uncleared=book.uncleared(limits) > 0)
         elif deadline < episode.deadline:
             if episode.deadline - deadline > SECOND // 4:
                 episode.deadline_set_at = now

@@ -11,11 +11,23 @@ def median(*three):
     return sorted(three)[1]
 
 
+MINUTE = 60_000_000
+ANCHOR_KEPT_FOR = 5 * MINUTE
+
+
 class Anchors:
     """The quotes that the shield may have taken as the price band's anchor. The most lenient one counts."""
 
     def __init__(self):
         self.quotes, self.fixed_at = set(), None
+        self.dates = set()
+        """Those that the shield's anchor may have."""
+
+    def renew_if_old(self, now, is_uncleared):
+        """A new episode opens. Within a minute of the anchor's five, the shield may have kept it or not."""
+        if any(now - date > ANCHOR_KEPT_FOR - MINUTE for date in self.dates):
+            self.fixed_at = None
+        self.dates = {date for date in self.dates if is_uncleared or now - date < ANCHOR_KEPT_FOR + MINUTE}
 
     def see(self, quote):
         if self.fixed_at is None:
@@ -26,6 +38,7 @@ class Anchors:
         self.see(belief.quote)
         if self.fixed_at is None and belief.is_tight(limits) and not belief.is_open:
             self.fixed_at = now
+            self.dates.add(now)
 
     def distances(self, price, side):
         """For each quote, how much worse than its touch the price is for an order on that side, in basis points."""
