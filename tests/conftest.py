@@ -1,6 +1,7 @@
 """A real Kafka for the tests that ask for one: one broker for each pytest process, a topic prefix for each test."""
 
 import os
+import signal
 import uuid
 
 import pytest
@@ -31,6 +32,8 @@ def pytest_configure():
     # Before collection, since OpenTelemetry reads some variables on import. Subprocesses inherit the result.
     for name in [name for name in os.environ if name.startswith(("STREAM_SHIELD_", "OTEL_"))]:
         del os.environ[name]
+    # A shell starts a background job with SIGINT ignored, and the processes that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -60,6 +60,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_committed_records_outlive_a_restart_and_a_new_cluster_on_the_same_folder(tmp_path):
     folder = tmp_path / "données 1"
     with LocalKafka(folder=folder) as kafka:
@@ -75,6 +76,7 @@ def test_committed_records_outlive_a_restart_and_a_new_cluster_on_the_same_folde
         assert committed(kafka.address, 2) == [b"one", b"two"]
 
 
+@pytest.mark.slow
 def test_three_nodes_commit_with_one_of_them_killed_and_init_still_makes_three_replicas():
     with LocalKafka(nodes=3) as kafka:
         create_topic(kafka.address)

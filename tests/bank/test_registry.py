@@ -82,7 +82,9 @@ def test_an_outage_is_waited_out_while_known_schemas_and_halts_go_on(desk, regis
         desk.send_bytes("proposals", confluent(newer, NEWER, desk.proposal(4)))
         eventually(lambda: http(f"http://127.0.0.1:{port}/readyz")[0] == 503)
         assert desk.decide(5, account="bank").safe_qty == 5
-        assert desk.cli("halt", "--account", "bank", "--reason", "a drill").returncode == 0
+        halted = desk.cli("halt", "--account", "bank", "--reason", "a drill", "--wait", 0)
+        assert "Sent HALT" in halted.stderr
+        desk.wait_for("orders", where=lambda order: order.action == "CANCEL")
         assert desk.decide(6, account="bank").reason_codes == ("HALTED",)
         assert sorted(decision.proposed_qty for decision in desk.read("decisions")) == [1, 2, 3, 5, 6]
     finally:

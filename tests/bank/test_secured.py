@@ -234,4 +234,4 @@ def test_a_wrong_password_a_strange_certificate_and_a_missing_right_each_get_the
             assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
             assert remedy in done.stderr
     with pytest.raises(ShieldError, match="ACLs"):
-        OmsClient(cluster.login("policy"))
+        OmsClient(cluster.login("surveillance"))

@@ -64,6 +64,7 @@ def test_the_demo_refuses_a_prefix_whose_topics_exist(rig):
     assert len(rig.read("control")) == 1
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_no_file(rig, tmp_path):
     demo = rig.spawn(*DEMO, "--seconds", "600", env={"TMPDIR": str(tmp_path)}, **PIPES)
     children = children_once_trading(demo)
@@ -84,6 +85,7 @@ def test_the_shield_does_not_outlive_a_killed_demo(rig):
     eventually(lambda: not any(map(is_alive, children)))
 
 
+@pytest.mark.slow
 def test_traffic_only_sets_up_and_plays_episode_after_episode_on_real_quotes(rig, tmp_path):
     quotes = tmp_path / "eurusd.csv"
     quotes.write_text("".join(f"{90_000 + n},1.38626,{1.3862 if n % 50 > 39 else 1.38627}\n" for n in range(200)))

@@ -37,6 +37,7 @@ def shows(done, expected):
     return done.returncode == 0 and all(line in lines for line in expected)
 
 
+@pytest.mark.slow
 def test_the_day_goes_as_the_page_says(rig, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):

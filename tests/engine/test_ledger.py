@@ -113,6 +113,7 @@ def trade_and_end(desk, count):
         desk.report(desk.decide(1).order_id, "FILLED", 1)
 
 
+@pytest.mark.slow
 def test_a_fill_on_a_forgotten_order_is_neither_booked_again_nor_ignored():
     desk = Desk(accounts=["desk", *MANY], symbols=["AAA"]).ready()
     trade_and_end(desk, 21)
@@ -138,6 +139,7 @@ def test_ended_orders_leave_the_state_after_a_day():
     assert alerts(desk.report("manual", "FILLED", 3, side="SELL", age=86_401)) == ["FORGOTTEN_ORDER"]
 
 
+@pytest.mark.slow
 def test_an_external_order_is_remembered_for_as_long_as_it_works_and_spends_no_budget():
     desk = Desk(accounts=["desk", *MANY], symbols=["AAA"], max_daily_qty=900).ready()
     desk.report("desk-99", "PARTIALLY_FILLED", 30, side="SELL")
@@ -146,6 +148,7 @@ def test_an_external_order_is_remembered_for_as_long_as_it_works_and_spends_no_b
     assert seen(desk) == (-25, 0, None, 875)
 
 
+@pytest.mark.slow
 def test_external_orders_that_never_end_are_bounded():
     desk = Desk(account={"max_fills_per_min": 1e9}).ready()
     desk.propose(0)
@@ -235,6 +238,7 @@ def test_a_statement_from_before_any_unreadable_report_or_a_fill_dated_in_millis
     assert alerts(desk.position(5.0, as_of=desk.now - 1, by="ops")) == ["POSITION_REFUSED"]
 
 
+@pytest.mark.slow
 def test_a_pruned_external_fill_is_not_booked_again_when_the_oms_s_clock_is_ahead():
     desk = Desk(accounts=["desk", *MANY], symbols=["AAA"]).ready()
     desk.report("manual", "FILLED", 500, side="BUY", age=-0.05)

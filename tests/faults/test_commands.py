@@ -25,6 +25,7 @@ def test_limits_refused_for_their_base_do_not_configure_the_market(rig, is_runni
     assert "AAA" in running.shield.quotes.market.tapes
 
 
+@pytest.mark.slow
 def test_a_command_of_a_newer_format_stops_every_reader_but_not_a_halt(rig):
     rig.init().position(0)
     rig.quote()

@@ -132,6 +132,7 @@ def test_spending_committed_above_an_open_transaction_is_restored(desk, monkeypa
     assert sum(order.qty for order in desk.wait_for("orders", 3)) == (150 if reads_past_it else 250)
 
 
+@pytest.mark.slow
 def test_a_suspended_instance_commits_nothing_on_waking_and_rejoins(desk):
     suspended = desk.spawn()
     desk.decide(0)

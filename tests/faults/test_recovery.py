@@ -43,6 +43,7 @@ def test_a_very_first_transaction_of_unknown_outcome_costs_and_doubles_nothing(r
     assert numbers(rig) == [(1, "desk-1"), (2, "desk-2")]
 
 
+@pytest.mark.slow
 def test_an_offset_that_a_dying_broker_never_told_is_asked_for_again(rig, monkeypatch):
     rig.init().position(0)
     rig.quote()
@@ -84,6 +85,7 @@ def test_a_batch_that_cannot_be_encoded_is_not_half_saved(rig, monkeypatch):
     assert numbers(rig) == [(1, "desk-1"), (2, "desk-2"), (3, "desk-3")]
 
 
+@pytest.mark.slow
 def test_three_instances_restarted_in_turn_under_load_lose_and_double_nothing(rig):
     accounts = [account_on(partition, 3) for partition in range(3)]
     rig.init(patient_limits(accounts=accounts, max_inventory=10**9), partitions=3).quote()
@@ -154,6 +156,7 @@ def test_a_restart_with_quotes_all_read_and_proposals_behind_still_joins_them(ri
     assert [(d.ask, d.safe_qty) for d in rig.wait_for("decisions", 3)] == [(100.03, 1), (100.01, 1), (100.02, 1)]
 
 
+@pytest.mark.slow
 def test_a_broker_stopped_in_mid_transaction_means_not_ready_and_then_it_goes_on():
     with LocalKafka() as kafka, Rig(Settings(bootstrap_servers=kafka.address)) as rig:
         rig.init(patient_limits(max_cumulative_qty=150)).position(0)

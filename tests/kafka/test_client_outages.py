@@ -46,6 +46,8 @@ KILLED_ON_THE_THIRD = f"""
 import os, signal
 from stream_shield.clients import OmsClient
 from stream_shield.kafka.connection import GROUP_MEMBER
+
+pytestmark = pytest.mark.slow
 GROUP_MEMBER["session.timeout.ms"] = {SESSION_MS}
 with OmsClient() as oms:
     for order in oms.orders():

@@ -217,6 +217,7 @@ while not oms.is_ready:
 """
 
 
+@pytest.mark.slow
 def test_a_program_that_never_closes_its_clients_exits_and_loses_nothing(rig):
     rig.init()
     publish(rig, order(1))

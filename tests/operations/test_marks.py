@@ -29,7 +29,8 @@ def test_a_mark_by_hand_values_a_book_with_no_quotes_and_never_replaces_a_fresh_
     assert cli(*mark, 500).code == 2 and len(rig.read("executions")) == 2
     assert [cli(*mark, price, "--yes").code for price in (500, 510)] == [0, 0]
     status = cli("status", "--json").json
-    assert status["accounts"] == [{"account": "desk", "profit": 1000, "symbols_not_valued": []}]
+    (account,) = status["accounts"]
+    assert (account["profit"], account["long_value"], account["symbols_not_valued"]) == (1000, 51_000, [])
     assert (status["portfolios"][0]["equity"], status["portfolios"][0]["equity_for_ratios"]) == (101_000, 100_000)
     assert any(row.startswith("desk AAA 100 100 510 (by hand)") for row in cli("status", "--symbol", "AAA").rows)
 

@@ -61,6 +61,7 @@ def test_verify_finds_no_difference_after_kills_and_rebalances_and_finds_a_plant
     burst()
     eventually(lambda: second.shield.sessions and second.shield.is_ready, "the rebalance")
     rig.position(250, "a0", "BBB")
+    eventually(lambda: rig.decide(0, account="a0", symbol="BBB").position == 250, "the report")
     rig.propose(0, account="a0", symbol="BBB", time_remaining_sec=1.0)
     rig.wait_for("orders", 3, where=lambda order: order.policy_id == "shield")
     astray = rig.connection.codec("proposals").encode(rig.proposal(5, "a1"))

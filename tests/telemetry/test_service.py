@@ -111,6 +111,7 @@ def test_metrics_and_json_logs_tell_what_committed_under_bounded_labels(rig, tmp
     assert [line["level"] for line in lines if line.get("shield.alert") == "UNREADABLE_RECORD"] == ["WARNING"]
 
 
+@pytest.mark.slow
 def test_orders_flow_while_the_collector_never_answers_and_nobody_reads_the_log(rig):
     released, called = threading.Event(), threading.Event()
     rig.init(patient_limits(max_inventory=10**6)).position(0)

@@ -87,10 +87,10 @@ def test_with_no_otel_variable_opentelemetry_is_not_loaded():
 
 def test_a_slice_for_a_silent_policy_starts_a_trace_that_its_order_shares(rig):
     provider, spans = recording()
-    rig.init(patient_limits(clearance_interval_sec=0.05)).position(50)
+    rig.init(patient_limits(clearance_interval_sec=0.05, clearance_grace_sec=600, clear_holdings=True)).position(50)
     rig.quote()
     rig.start(provider)
-    rig.report(rig.decide(0, time_remaining_sec=30) and rig.wait_for("orders")[0], "CANCELED")
+    rig.report(rig.decide(0, time_remaining_sec=1) and rig.wait_for("orders")[0], "CANCELED")
     order = rig.wait_for("orders", where=lambda order: order.policy_id == "shield")[0]
     span = eventually(lambda: [span for span in spans() if span.name == "clear position"])[0]
     assert order.trace.traceparent == f"00-{span.context.trace_id:032x}-{span.context.span_id:016x}-01"

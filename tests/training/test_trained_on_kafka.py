@@ -1,5 +1,7 @@
 """The same policy gets the same decisions in `QuoteEnv` and from the service. benchmarks/parity.py is the long run."""
 
+import pytest
+
 from benchmarks import parity
 from tests.rig import Rig
 
@@ -17,6 +19,7 @@ ONE_STEP = {
 LIMITS = parity.limits_for(ONE_STEP, "max_proposal_age_sec = 30\nmax_quote_wait_sec = 3\n")
 
 
+@pytest.mark.slow
 def test_a_step_of_ten_seconds_is_decided_alike_on_a_broker(settings, tmp_path):
     with Rig(settings) as rig:
         rig.init(LIMITS).spawn("-c", RUN_WITHOUT_THE_EXTRA)
