@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/desk-day.md").read_text(encoding="utf-8")
 ONLY_LOOKS = "grep", "stream-shield status", "stream-shield parents list"
