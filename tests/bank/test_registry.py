@@ -9,8 +9,9 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from stream_shield.clients import OmsClient, PolicyClient, Settings
 from stream_shield.demo.broker.server_properties import free_ports
-from stream_shield.kafka.connection import now
+from stream_shield.kafka.connection import now, partition_of
 from stream_shield.kafka.scan import scan
+from stream_shield.operations.sending import await_command
 from tests.bank.programs import apicurio, http
 from tests.bank.schemas import NEWER, OLDER, confluent, record_of
 from tests.rig import Rig, eventually, patient_limits
@@ -84,7 +85,8 @@ def test_an_outage_is_waited_out_while_known_schemas_and_halts_go_on(desk, regis
         assert desk.decide(5, account="bank").safe_qty == 5
         halted = desk.cli("halt", "--account", "bank", "--reason", "a drill", "--wait", 0)
         assert "Sent HALT" in halted.stderr
-        desk.wait_for("orders", where=lambda order: order.action == "CANCEL")
+        control = desk.connection.end_offset("control", 0) - 1
+        assert await_command(desk.connection, control, [partition_of("bank", 2)], 90) == []
         assert desk.decide(6, account="bank").reason_codes == ("HALTED",)
         assert sorted(decision.proposed_qty for decision in desk.read("decisions")) == [1, 2, 3, 5, 6]
     finally:

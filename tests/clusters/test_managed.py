@@ -159,10 +159,10 @@ def iam_settings(cloud, region="eu-west-1"):
 
 
 def test_an_iam_login_trades_on_after_its_first_tokens_have_expired(cloud, signer, monkeypatch):
-    monkeypatch.setattr(signer, "DEFAULT_TOKEN_EXPIRY_SECONDS", 4)
+    monkeypatch.setattr(signer, "DEFAULT_TOKEN_EXPIRY_SECONDS", 20)
     with Rig(iam_settings(cloud)) as rig:
         assert trades(rig.init())
-        time.sleep(4.5)
+        time.sleep(20.5)
         assert rig.decide(10).order_id == "desk-2"
 
 

@@ -14,6 +14,8 @@ from stream_shield.kafka.connection import GROUP_MEMBER, now
 from tests.kafka.oms_rig import order, publish, take
 from tests.rig import Rig, eventually
 
+pytestmark = pytest.mark.slow
+
 SESSION_MS = 1000
 
 
@@ -46,8 +48,6 @@ KILLED_ON_THE_THIRD = f"""
 import os, signal
 from stream_shield.clients import OmsClient
 from stream_shield.kafka.connection import GROUP_MEMBER
-
-pytestmark = pytest.mark.slow
 GROUP_MEMBER["session.timeout.ms"] = {SESSION_MS}
 with OmsClient() as oms:
     for order in oms.orders():
