@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from stream_shield.errors import InputError
-from stream_shield.model.exact import SECOND, double, exact, micros
+from stream_shield.model.exact import LARGEST, SECOND, double, exact, micros
 from stream_shield.model.messages import Order, Quote
 
 
@@ -43,9 +43,10 @@ class FillModel:
     improves_resting: bool = False
 
     def __post_init__(self) -> None:
+        ranges = {"late": (0, 1), "partial": (0, 1), "fee_bps": (-1e4, 1e4), "impact_half_life_sec": (0, inf)}
         for field in fields(FillModel):
             value = getattr(self, field.name)
-            least, most = {"late": (0, 1), "partial": (0, 1), "fee_bps": (-1e4, 1e4)}.get(field.name, (0, inf))
+            least, most = ranges.get(field.name, (0, LARGEST))
             if not (isinstance(value, int | float) and least <= value <= most):
                 raise InputError(f"{field.name} must be a number from {least:g} to {most:g}, not {value!r}")
         self._moves: dict[tuple[str, int], tuple[float, int]] = {}

@@ -216,3 +216,15 @@ def test_it_is_made_by_id_from_files_and_passes_gymnasiums_checker(tmp_path, mor
 def test_bad_input_is_refused_with_its_cause(arguments, message):
     with pytest.raises(InputError, match=message):
         env_on(**arguments)
+
+
+@pytest.mark.parametrize("name", ["latency_sec", "max_delay_sec", "impact_bps_per_million"])
+def test_a_fill_model_refuses_an_infinite_delay_or_impact(name):
+    with pytest.raises(InputError, match=f"{name} must be a number from 0 to"):
+        FillModel(**{name: math.inf})
+
+
+def test_impact_with_an_infinite_half_life_never_fades():
+    model = {"impact_bps_per_million": 100, "impact_half_life_sec": math.inf}
+    first, second = (price for _, _, price in fills_of(play(env_on(fills=model), 100)))
+    assert second - first == pytest.approx(0.01, rel=0.01)
