@@ -1,6 +1,5 @@
 """How a `SET_LIMITS` command becomes the next version of the limits. Every reader of the control topic asks here."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 
 from stream_shield.errors import RLSafetyError
@@ -63,17 +62,20 @@ def next_version(in_force: LimitsVersion | None, command: Command) -> LimitsVers
         _judge(command, lasting, limits, is_strict)
         if lasting.limits.exchanges.keys() - limits.exchanges.keys():
             # A book that is dropped while held keeps its last limits, and so needs its calendar.
-            limits, packed = copy(limits), None
-            limits.exchanges = lasting.limits.exchanges | limits.exchanges
+            limits, packed = _with_calendars_of(lasting.limits, limits), None
     version = LimitsVersion(number + 1, limits, packed or pack_limits(limits), is_strict)
     if command.until is None:
         return version
     if lasting is None:
         raise RLSafetyError("the first limits cannot lapse, since there are none to go back to")
-    restored = copy(lasting.limits)
-    restored.exchanges = limits.exchanges | lasting.limits.exchanges
+    restored = _with_calendars_of(limits, lasting.limits)
     fallback = LimitsVersion(number + 2, restored, pack_limits(restored), is_strict, follows_lapse=True)
     return replace(version, until=command.until, fallback=fallback)
+
+
+def _with_calendars_of(other: Limits, limits: Limits) -> Limits:
+    """`limits`, and the calendars that only `other` has. `copy` cannot copy a compiled class."""
+    return Limits(limits.text, limits.accounts, limits.books, other.exchanges | limits.exchanges, limits.firm)
 
 
 def _judge(command: Command, lasting: LimitsVersion, limits: Limits, is_strict: bool) -> None:

@@ -229,12 +229,14 @@ class Auditor:
         elif parent := book.parents.get(field(proposal, "parent_id")):
             parent.anchors.fix(book.market.belief, self.clock.now, self.limits)
         else:
-            self._admit(proposal, book)
+            self._admit(proposal, decision, book)
 
-    def _admit(self, proposal, book):
+    def _admit(self, proposal, decision, book):
         now, limits, episode = self.clock.now, self.limits, book.episode
         deadline = max(now, proposal.sent_at + round(proposal.time_remaining_sec * SECOND))
-        self.check("no stale proposal", abs(now - proposal.sent_at) <= limits.max_proposal_age_sec * SECOND, proposal)
+        # The venue may have moved the clock on by microseconds, in answering earlier orders of the same step.
+        age = abs(max(decision.decided_at, now - 1000) - proposal.sent_at)
+        self.check("no stale proposal", age <= limits.max_proposal_age_sec * SECOND, proposal)
         if episode is None or episode.name != proposal.episode_id:
             if episode and book.is_told and now < episode.deadline + limits.clearance_grace_sec * SECOND:
                 self.check("no escape into a new episode", book.uncleared(limits) < limits.lot_size, book)
