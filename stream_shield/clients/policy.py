@@ -19,6 +19,7 @@ from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.kafka.publisher import Publisher
 from stream_shield.kafka.settings import Settings
 from stream_shield.kafka.tail import Tail
+from stream_shield.model.decisions import is_question
 from stream_shield.model.doubles import as_double, as_double_or_none
 from stream_shield.model.exact import SECOND
 from stream_shield.model.messages import SHIELD, Decision, Proposal, Quote
@@ -226,7 +227,7 @@ class PolicyClient(Client):
         self._unread.clear()
         while not found and time.monotonic() < deadline:
             found = self._poll(max(0, deadline - time.monotonic()))
-        return [decision for decision in found if decision.min_qty is None]
+        return [decision for decision in found if not is_question(decision)]
 
     def clearance_slices(self, timeout: float = 0.0) -> list[Decision]:
         """The orders that the shield has made by itself in this policy's books, and that have not been returned yet.

@@ -9,7 +9,7 @@ from stream_shield.engine.views import ParentView
 from stream_shield.errors import InputError, ShieldError
 from stream_shield.kafka.connection import Connection, now, partition_of
 from stream_shield.model.messages import Alert, Parent, Side
-from stream_shield.operations.projection import read_projections
+from stream_shield.operations.projection import read_accounts
 from stream_shield.operations.sending import await_booking
 
 State = Literal["waiting", "working", "halted", "observed", "stopped", "filled", "cancelled", "unfinished"]
@@ -89,8 +89,7 @@ def _state(parent: ParentView, at: int) -> State:
 
 
 def read_parents(connection: Connection, account: str | None) -> list[ParentView]:
-    ledgers = [projection.ledger for projection in read_projections(connection, account)]
-    accounts = {name: each for ledger in ledgers for name, each in ledger.accounts().items() if account in (None, name)}
+    accounts = read_accounts(connection, account)
     if account is not None and not accounts:
         raise InputError(f"--account {account!r} is not in the limits")
     return [parent for _, each in sorted(accounts.items()) for parent in each.parents()]

@@ -10,7 +10,7 @@ from functools import partial
 from stream_shield.engine.bookkeeper import Bookkeeper
 from stream_shield.engine.entries import Commanded, Entry, ParentReceived, RecordsLost, Reported, Source, Unreadable
 from stream_shield.engine.records import Stop, StopKey
-from stream_shield.engine.views import LedgerView
+from stream_shield.engine.views import AccountView, LedgerView
 from stream_shield.kafka.connection import Connection, now, owns
 from stream_shield.kafka.control_log import commands
 from stream_shield.kafka.decoding import decode
@@ -54,6 +54,12 @@ def read_projections(connection: Connection, account: str | None = None) -> list
         with ThreadPoolExecutor(READERS) as pool:
             list(pool.map(partial(_take_unbooked, connection, topic), projections))
     return projections
+
+
+def read_accounts(connection: Connection, account: str | None = None) -> dict[str, AccountView]:
+    """Every account, or only that one, by name."""
+    ledgers = [projection.ledger for projection in read_projections(connection, account)]
+    return {name: each for ledger in ledgers for name, each in ledger.accounts().items() if account in (None, name)}
 
 
 def _stored(connection: Connection, count: int, partition: int) -> Projection:

@@ -17,7 +17,7 @@ from stream_shield.model.alert_kinds import AlertKind
 from stream_shield.model.exact import exact
 from stream_shield.model.messages import Execution
 from stream_shield.operations.marks import price_fault
-from stream_shield.operations.projection import read_projections
+from stream_shield.operations.projection import read_accounts
 from stream_shield.operations.sending import submit_reports
 
 
@@ -50,16 +50,11 @@ class ComparedBook(Struct):
 
 def reconcile(connection: Connection, rows: list[Row], options: LoadOptions) -> list[ComparedBook]:
     """A line for each row, and for each held or unknown book that the file leaves out of its accounts."""
-    accounts = _read_accounts(connection)
+    accounts = read_accounts(connection)
     lines: list[ComparedBook] = []
     for name, own in _by_account(rows, accounts, options).items():
         lines += _account_lines(accounts[name], own, options)
     return lines
-
-
-def _read_accounts(connection: Connection) -> dict[str, AccountView]:
-    ledgers = [projection.ledger for projection in read_projections(connection)]
-    return {name: account for ledger in ledgers for name, account in ledger.accounts().items()}
 
 
 class _NameLookup:
@@ -187,7 +182,7 @@ def load(connection: Connection, lines: list[ComparedBook], by: str, reason: str
         for alert in alerts
         if alert.kind == AlertKind.POSITION_REFUSED and alert.by == by and alert.position is not None
     }
-    count, accounts = connection.require("executions"), _read_accounts(connection)
+    count, accounts = connection.require("executions"), read_accounts(connection)
     for (name, symbol), line in (priced | differing).items():
         book, is_late = accounts[name].book(symbol), partition_of(name, count) in late
         if line.price is not None:
